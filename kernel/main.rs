@@ -1,0 +1,36 @@
+//! The dispatch-lab command: a Jupyter kernel, a notebook runner and a handout renderer.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+mod interpreter;
+mod notebook;
+mod protocol;
+mod rust;
+mod setup;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+/// See and measure method dispatch in C++ and Rust, in notebooks.
+#[derive(Parser)]
+#[command(name = "dispatch-lab", version)]
+enum Command {
+    #[command(flatten)]
+    Notebook(notebook::Command),
+    #[command(flatten)]
+    Setup(setup::Command),
+    /// Serve a Jupyter client; this is what Jupyter starts
+    Kernel(protocol::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Notebook(command) => command.run(),
+        Command::Setup(command) => command.run(),
+        Command::Kernel(arguments) => arguments.run(),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

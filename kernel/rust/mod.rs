@@ -1,0 +1,1 @@
+//! Plain Rust cells. The only code that knows evcxr.

@@ -1,0 +1,49 @@
+//! The one error type of the tools.
+
+/// The result of anything that runs a compiler or reads a binary.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a tool could not do its job. Every message is written for the user.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The compiler refused the source; holds its diagnostics.
+    #[error("{0}")]
+    Compile(String),
+    /// The linker refused the objects; holds its diagnostics.
+    #[error("{0}")]
+    Link(String),
+    /// The job was stopped through its [`Cancel`](crate::process::Cancel).
+    #[error("interrupted")]
+    Interrupted,
+    /// Anything else, with its cause and its fix.
+    #[error("{0}")]
+    Message(String),
+    /// The operating system refused.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+/// A sentence that offers the names nearest to `wanted`, with a leading space; empty if none is near.
+///
+/// ```
+/// assert_eq!(dispatch_lab::suggest("drw", ["draw", "hide"]), " Did you mean `draw`?");
+/// ```
+pub fn suggest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) -> String {
+    let wanted = wanted.to_lowercase();
+    let mut near: Vec<(f64, String)> = known
+        .into_iter()
+        .map(|name| {
+            let name = name.as_ref();
+            let likeness = strsim::jaro_winkler(&wanted, &name.to_lowercase());
+            (likeness, format!("`{name}`"))
+        })
+        .filter(|(likeness, _)| *likeness > 0.75)
+        .collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    near.dedup();
+    let names: Vec<String> = near.into_iter().take(3).map(|(_, name)| name).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    format!(" Did you mean {}?", names.join(" or "))
+}

@@ -1,0 +1,1 @@
+//! Symbols, relocations and debug information of one ELF file.

@@ -1,0 +1,1 @@
+//! The dispatch techniques of the three texts, as library code.

@@ -1,0 +1,150 @@
+//! Child processes that stop, with their own children, when the user asks.
+
+use crate::{Error, Result};
+use std::io::{self, Read, Seek};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+/// How long a wait may go without looking at its [`Cancel`].
+pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A request to stop, shared between the thread that asks and the thread that works.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Asks the work to stop.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    /// Withdraws the request, before new work starts.
+    pub fn reset(&self) {
+        self.0.store(false, Ordering::SeqCst);
+    }
+
+    /// Whether the work should stop.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    /// [`Error::Interrupted`] if the work should stop.
+    pub fn check(&self) -> Result<()> {
+        match self.is_cancelled() {
+            true => Err(Error::Interrupted),
+            false => Ok(()),
+        }
+    }
+
+    /// Like [`Command::output`], but stops the command and its children on request.
+    pub fn output(&self, command: &mut Command) -> Result<Output> {
+        self.check()?;
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        command.stdin(Stdio::null());
+        command.stdout(stdout.try_clone()?);
+        command.stderr(stderr.try_clone()?);
+        let status = self.wait(&mut Group::spawn(command)?)?;
+        let contents = |mut file: std::fs::File| -> io::Result<Vec<u8>> {
+            let mut bytes = Vec::new();
+            file.rewind()?;
+            file.read_to_end(&mut bytes)?;
+            Ok(bytes)
+        };
+        Ok(Output {
+            status,
+            stdout: contents(stdout)?,
+            stderr: contents(stderr)?,
+        })
+    }
+
+    /// Waits for `group`'s leader, and kills the group on request.
+    pub fn wait(&self, group: &mut Group) -> Result<ExitStatus> {
+        let id = group.id();
+        let (finished, watch) = mpsc::channel::<()>();
+        let status = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while watch.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    if self.is_cancelled() {
+                        signal_group(id, libc::SIGKILL);
+                    }
+                }
+            });
+            let status = group.leader.wait();
+            drop(finished);
+            status
+        })?;
+        self.check()?;
+        Ok(status)
+    }
+}
+
+/// A child in a process group of its own. Dropping this kills the whole group.
+#[derive(Debug)]
+pub struct Group {
+    /// The process that was started.
+    pub leader: Child,
+}
+
+impl Group {
+    /// Starts `command`. If its program is missing, the error says how to get it.
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        match command.process_group(0).spawn() {
+            Ok(leader) => Ok(Self { leader }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(missing_program(&command.get_program().to_string_lossy()))
+            }
+            Err(error) => Err(Error::Message(format!(
+                "cannot start `{}`: {error}",
+                command.get_program().display()
+            ))),
+        }
+    }
+
+    /// The id of the leader, and so of the group.
+    pub fn id(&self) -> i32 {
+        self.leader.id() as i32
+    }
+
+    /// Sends `signal` to every process of the group.
+    pub fn signal(&self, signal: i32) {
+        signal_group(self.id(), signal);
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(libc::SIGKILL);
+        let _ = self.leader.wait();
+    }
+}
+
+/// The error for a program that is not installed, with the command that installs it.
+pub fn missing_program(program: &str) -> Error {
+    let fix = match program {
+        "rustc" | "cargo" | "rustup" => "Install Rust with rustup (https://rustup.rs)",
+        "g++" | "gcc" | "cc" => "Install it (on Debian or Ubuntu: `sudo apt install g++`)",
+        "clang++" | "clang" => "Install it (on Debian or Ubuntu: `sudo apt install clang`)",
+        _ => "Install it, or check its name",
+    };
+    Error::Message(format!("`{program}` is not on the PATH. {fix}."))
+}
+
+/// How a process ended, as the end of a sentence: `was killed by SIGSEGV (Segmentation fault)`.
+pub fn describe_exit(status: ExitStatus) -> String {
+    let Some(number) = status.signal() else {
+        return format!("exited with status {}", status.code().unwrap_or_default());
+    };
+    let name = nix::sys::signal::Signal::try_from(number)
+        .map_or_else(|_| format!("signal {number}"), |signal| signal.to_string());
+    // SAFETY: strsignal returns a valid string for any number, and it is copied at once.
+    let meaning = unsafe { std::ffi::CStr::from_ptr(libc::strsignal(number)) }.to_string_lossy();
+    format!("was killed by {name} ({meaning})")
+}
+
+fn signal_group(id: i32, signal: i32) {
+    // SAFETY: killpg takes no pointers; a group that has gone is not an error worth reporting.
+    unsafe { libc::killpg(id, signal) };
+}

@@ -1,0 +1,28 @@
+//! Source files to objects and programs, through g++, clang++ and rustc, cached by content.
+//!
+//! ```
+//! use dispatch_lab::toolchain::{Source, Workspace};
+//!
+//! let workspace = Workspace::new()?;
+//! let source = Source::new("answer.cpp", "int main() { return 42; }")?.with_flags(["-O0"]);
+//! let program = workspace.build(&source)?;
+//! assert_eq!(std::process::Command::new(&program.path).status()?.code(), Some(42));
+//! # Ok::<(), dispatch_lab::Error>(())
+//! ```
+
+mod cache;
+mod companion;
+mod compiler;
+mod cpp;
+mod precompiled;
+mod rust;
+mod source;
+mod warm_up;
+mod workspace;
+
+pub use cache::{Cache, Key};
+pub use companion::{Companion, PREBUILT_VARIABLE};
+pub use compiler::Compiler;
+pub use source::{Language, Source};
+pub use warm_up::WarmUp;
+pub use workspace::{Built, Workspace};
