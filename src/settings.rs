@@ -40,3 +40,28 @@ pub fn cache_folder() -> PathBuf {
         )
         .join("dispatch-lab")
 }
+
+/// The file that a process locks exclusively while it takes timings, so that this user's other
+/// timings wait and background work pauses.
+pub fn timing_lock() -> std::io::Result<std::fs::File> {
+    std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(private_folder(cache_folder())?.join("timing.lock"))
+}
+
+/// Creates `folder`, for this user alone, unless it exists.
+pub fn private_folder(folder: PathBuf) -> std::io::Result<PathBuf> {
+    use std::os::unix::fs::DirBuilderExt;
+    let mut builder = std::fs::DirBuilder::new();
+    match builder.recursive(true).mode(0o700).create(&folder) {
+        Ok(()) => Ok(folder),
+        Err(error) => Err(std::io::Error::new(
+            error.kind(),
+            format!(
+                "cannot create {}: {error}. Set {CACHE_VARIABLE} to a folder that you can write to.",
+                folder.display()
+            ),
+        )),
+    }
+}

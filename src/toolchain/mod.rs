@@ -20,9 +20,9 @@ mod source;
 mod warm_up;
 mod workspace;
 
-pub use cache::{Cache, Key};
-pub use companion::{Companion, PREBUILT_VARIABLE};
+pub use cache::{Cache, Entry, Key, Made, PREBUILT_VARIABLE};
+pub use companion::Companion;
 pub use compiler::Compiler;
 pub use source::{Language, Source};
 pub use warm_up::WarmUp;
-pub use workspace::{Built, Workspace};
+pub use workspace::{Added, Built, Workspace};

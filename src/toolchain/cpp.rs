@@ -1,0 +1,192 @@
+//! The command lines of g++ and clang++.
+
+use super::precompiled::{HEADER_NAME, leading_headers};
+use super::workspace::{Job, read_dependencies};
+use super::{Built, Compiler, Entry, Key, Language, Made, Source, Workspace};
+use crate::{Error, Result};
+use std::path::Path;
+
+/// Linked into every program, so that what it prints shows at once and survives a crash.
+const UNBUFFERED_OUTPUT: &str = "#include <stdio.h>
+__attribute__((constructor(101))) static void unbuffer_output(void) { setbuf(stdout, NULL); }
+";
+
+pub(super) fn key(kind: &str, compiler: &Compiler, flags: &[String]) -> Key {
+    let search_paths = [
+        "CPATH",
+        "C_INCLUDE_PATH",
+        "CPLUS_INCLUDE_PATH",
+        "LIBRARY_PATH",
+    ];
+    Key::new(kind)
+        .with(compiler.path.as_os_str().as_encoded_bytes())
+        .with(&compiler.version)
+        .with_all(flags)
+        .with_all(search_paths.map(|name| std::env::var(name).unwrap_or_default()))
+}
+
+pub(super) fn flags(source: &Source) -> Vec<String> {
+    let standard = match source.language() {
+        Language::C => "-std=c17",
+        _ => "-std=c++20",
+    };
+    let defaults = [standard, "-O2"].map(String::from);
+    defaults.into_iter().chain(source.flags.clone()).collect()
+}
+
+pub(super) fn compile(workspace: &Workspace, source: &Source) -> Result<Built> {
+    let compiler = workspace.compiler_of(source)?;
+    let flags = flags(source);
+    let job = Job::new(workspace, source);
+    let name = Path::new(source.name()).with_added_extension("o");
+    let key = job.extend(key("object", &compiler, &flags));
+    let entry = workspace.cache().get_or_make(&key, |folder| {
+        let attempt =
+            |precompiled| compile_once(&job, &compiler, &flags, precompiled, &folder.join(&name));
+        let precompiled = (source.language() != Language::C).then(|| {
+            let headers = leading_headers(&source.text, &job.files);
+            (workspace.precompiler).find(workspace.cache(), &compiler, &flags, headers)
+        });
+        // Diagnostics must read the same whether or not a precompiled header was ready.
+        match attempt(precompiled.flatten()) {
+            Ok(Made { diagnostics, .. }) | Err(Error::Compile(diagnostics))
+                if diagnostics.contains(HEADER_NAME) =>
+            {
+                attempt(None)
+            }
+            result => result,
+        }
+    })?;
+    Ok(Built::new(entry, name))
+}
+
+fn compile_once(
+    job: &Job,
+    compiler: &Compiler,
+    flags: &[String],
+    precompiled: Option<Entry>,
+    object: &Path,
+) -> Result<Made> {
+    let scratch = job.write()?;
+    let file = scratch.path().join(job.source.name());
+    let dependencies = scratch.path().join(".dependencies");
+    let mut command = compiler.command();
+    command.args(flags).arg("-c").arg("-o").arg(object);
+    command.args(["-MD", "-MF"]).arg(&dependencies);
+    command
+        .arg("-iquote")
+        .arg(scratch.path())
+        .args(["-iquote", "."]);
+    command.arg("-idirafter").arg(scratch.path());
+    command.arg(format!("-ffile-prefix-map={}/=", scratch.path().display()));
+    if compiler.is_clang() {
+        command.arg("-Qunused-arguments");
+    }
+    if let Some(entry) = &precompiled {
+        command
+            .arg("-include")
+            .arg(entry.folder().join(HEADER_NAME));
+    }
+    match job.source.language() {
+        Language::C => command.args(["-x", "c"]).arg(&file),
+        // Included, not compiled, since compilers warn of `#pragma once` in a main file.
+        Language::Header => command
+            .arg("-include")
+            .arg(&file)
+            .args(["-x", "c++", "/dev/null"]),
+        _ => command.arg(&file),
+    };
+    let (succeeded, text) = job.workspace.run_tool(&mut command, scratch.path())?;
+    let from_command_line = |line: &&str| {
+        line.starts_with("In file included from <command-line>")
+            || line.starts_with("In file included from <built-in>")
+    };
+    let lines: Vec<&str> = text
+        .lines()
+        .filter(|line| !from_command_line(line))
+        .collect();
+    let diagnostics = lines.join("\n");
+    if !succeeded {
+        return Err(Error::Compile(diagnostics));
+    }
+    if !object.exists() {
+        let message = "these flags stop the compiler before it writes an object file";
+        return Err(Error::Message(message.into()));
+    }
+    let mut inputs = read_dependencies(&dependencies)?;
+    inputs.extend(precompiled.iter().flat_map(Entry::inputs));
+    inputs.retain(|path| {
+        precompiled
+            .as_ref()
+            .is_none_or(|entry| !path.starts_with(entry.folder()))
+    });
+    Ok(job.made(diagnostics, inputs, scratch.path()))
+}
+
+pub(super) fn link(
+    workspace: &Workspace,
+    compiler: &Compiler,
+    objects: &[Built],
+    flags: &[String],
+) -> Result<Built> {
+    let mut startup = Source::new("unbuffered-output.c", UNBUFFERED_OUTPUT)?.with_flags(["-fPIC"]);
+    startup.compiler = Some(compiler.path.to_string_lossy().into_owned());
+    let startup = compile(workspace, &startup)?;
+    let objects: Vec<&Built> = objects.iter().chain([&startup]).collect();
+    let mut flags = flags.to_vec();
+    if objects.iter().any(|object| object.is_rust_library()) {
+        flags.extend(super::rust::standard_library_flags()?);
+    }
+    let key = key("program", compiler, &flags)
+        .with(workspace.folder().as_os_str().as_encoded_bytes())
+        .with_all(objects.iter().map(|object| object.checksum()));
+    let entry = workspace.cache().get_or_make(&key, |folder| {
+        let scratch = workspace.scratch()?;
+        let dependencies = scratch.path().join(".dependencies");
+        let attempt = |linker: &[String]| {
+            let mut command = compiler.command();
+            command
+                .args(linker)
+                .args(objects.iter().map(|object| &object.path));
+            command.args(&flags).arg("-o").arg(folder.join("program"));
+            command
+                .arg("-Xlinker")
+                .arg(format!("--dependency-file={}", dependencies.display()));
+            workspace.run_tool(&mut command, scratch.path())
+        };
+        // The system's linker has the last word, so that errors are the ones that users know.
+        let quick = quick_linker(&flags)
+            .map(|linker| attempt(&linker))
+            .transpose()?;
+        let (succeeded, mut diagnostics) = match quick {
+            Some((true, text)) => (true, text),
+            _ => attempt(&[])?,
+        };
+        for object in &objects {
+            diagnostics = object.without_folder(&diagnostics);
+        }
+        if !succeeded {
+            return Err(Error::Link(diagnostics));
+        }
+        let mut inputs = read_dependencies(&dependencies)?;
+        inputs.retain(|path| objects.iter().all(|object| object.path != *path));
+        let inputs = inputs.iter().map(|path| workspace.folder().join(path));
+        Ok(Made {
+            diagnostics,
+            inputs: inputs.filter(|path| path.exists()).collect(),
+        })
+    })?;
+    Ok(Built::new(entry, "program"))
+}
+
+/// The flags that select the lld that comes with Rust. It cannot read GCC's link-time objects.
+fn quick_linker(flags: &[String]) -> Option<[String; 2]> {
+    let folder = Compiler::rustc()
+        .ok()?
+        .host_folder()
+        .ok()?
+        .join("bin/gcc-ld");
+    let chosen = |flag: &String| flag.starts_with("-flto") || flag.starts_with("-fuse-ld");
+    (folder.exists() && !flags.iter().any(chosen))
+        .then(|| [format!("-B{}", folder.display()), "-fuse-ld=lld".into()])
+}
