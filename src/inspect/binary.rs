@@ -1,1 +1,0 @@
-//! Symbols, relocations and debug information of one ELF file.
