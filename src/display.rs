@@ -1,7 +1,8 @@
 //! Showing results from the middle of a program.
 //!
-//! A program hands over data, not pictures. Whoever hosts it installs a sink with [`set_sink`] and
-//! does the drawing; with no sink, showing does nothing.
+//! A program hands over data, not pictures. Whoever hosts it does the drawing: it sets
+//! [`PRINT_VARIABLE`] and reads the program's output, or installs a sink with [`set_sink`].
+//! With neither, showing does nothing.
 
 use crate::{inspect, lesson, measure};
 use serde::{Deserialize, Serialize};
@@ -49,6 +50,25 @@ pub struct Shown {
     pub id: Option<u64>,
 }
 
+/// What a stand-alone cell did, as `%%cpp --as NAME` binds it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// What the program printed.
+    pub stdout: String,
+    /// What the program printed as errors.
+    pub stderr: String,
+    /// The compiler's and the linker's errors or warnings.
+    pub diagnostics: String,
+    /// `compile-error`, `link-error`, `compiled` (there was no `main`), `exited with status 0`,
+    /// `was killed by SIGABRT (Aborted)` and so on.
+    pub ending: String,
+}
+
+/// If this variable is set, each [`Shown`] is printed as [`PRINT_MARKER`] and one line of JSON.
+pub const PRINT_VARIABLE: &str = "DISPATCH_LAB_PRINT_RESULTS";
+/// What starts a printed [`Shown`].
+pub const PRINT_MARKER: &str = "\u{1e}DISPATCH_LAB_SHOW ";
+
 static SINK: OnceLock<fn(Shown)> = OnceLock::new();
 
 /// Routes everything that this process shows to `sink`. Only the first call counts.
@@ -88,10 +108,14 @@ impl Default for Live {
 }
 
 fn send(value: &dyn Show, id: Option<u64>) {
+    let shown = || Shown {
+        artifact: value.artifact(),
+        id,
+    };
     if let Some(sink) = SINK.get() {
-        sink(Shown {
-            artifact: value.artifact(),
-            id,
-        });
+        sink(shown());
+    } else if std::env::var_os(PRINT_VARIABLE).is_some() {
+        let json = serde_json::to_string(&shown()).expect("results have only text as keys");
+        println!("{PRINT_MARKER}{json}");
     }
 }

@@ -14,6 +14,8 @@ pub mod inspect;
 pub mod lesson;
 pub mod measure;
 pub mod mechanisms;
+#[doc(hidden)]
+pub mod process_tree;
 pub mod settings;
 
 #[cfg(feature = "tools")]

@@ -1,5 +1,7 @@
 //! Child processes that stop, with their own children, when the user asks.
 
+pub use crate::process_tree::{descendants, kill_all};
+
 use crate::{Error, Result};
 use std::io::{self, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -112,11 +114,17 @@ impl Group {
     pub fn signal(&self, signal: i32) {
         signal_group(self.id(), signal);
     }
+
+    /// Kills the group, and those of the leader's descendants that have left it.
+    pub fn kill(&self) {
+        kill_all(&descendants(self.id()));
+        self.signal(libc::SIGKILL);
+    }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        self.signal(libc::SIGKILL);
+        self.kill();
         let _ = self.leader.wait();
     }
 }

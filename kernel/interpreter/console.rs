@@ -1,0 +1,269 @@
+//! The standard streams of a child process.
+//!
+//! Two ordinary pipes lose the order between output and errors. Here each pipe holds one write at a
+//! time, so the order in which they become readable is the order of the writes. That costs a context
+//! switch a write, so a flood turns them into ordinary, large pipes.
+
+use super::outlet::Outlet;
+use super::{Failure, Stream};
+use dispatch_lab::process::{Group, POLL_INTERVAL, descendants};
+use std::fs::{self, File};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+use std::time::Instant;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+
+const ORDERED_WRITES: usize = 4000;
+const FLOOD_PIPE_SIZE: i32 = 1 << 20;
+const WATCHED: u64 = 2;
+
+pub struct Console {
+    outputs: [Pipe; 2],
+    input: PipeReader,
+    /// The child reads end-of-file while this is `None`.
+    typing: Option<File>,
+    unsent: Vec<u8>,
+    events: Epoll,
+    writes: usize,
+    buffer: Vec<u8>,
+}
+
+struct Pipe {
+    stream: Stream,
+    reader: PipeReader,
+    writer: PipeWriter,
+    /// The start of a character whose end has not come yet.
+    partial: Vec<u8>,
+}
+
+/// Runs `command` to its end, with its output and prompts in the cell.
+pub fn run(mut command: Command, outlet: &mut Outlet) -> Result<ExitStatus, Failure> {
+    let mut console = Console::new()?;
+    console.attach(&mut command)?;
+    console.open(outlet)?;
+    // SAFETY: prctl is safe to call between fork and exec.
+    unsafe {
+        command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?));
+    }
+    let mut child = Group::spawn(&mut command)?;
+    // SAFETY: pidfd_open takes no pointers, and a descriptor that it returns is ours alone.
+    let ended = unsafe {
+        let descriptor = nix::Error::result(libc::syscall(libc::SYS_pidfd_open, child.id(), 0));
+        OwnedFd::from_raw_fd(descriptor.map_err(io::Error::from)? as i32)
+    };
+    let finished = console.wait_for(ended.as_fd(), child.id(), outlet)?;
+    child.kill();
+    let status = child.leader.wait()?;
+    console.close(outlet)?;
+    match finished {
+        true => Ok(status),
+        false => Err(dispatch_lab::Error::Interrupted.into()),
+    }
+}
+
+impl Console {
+    pub fn new() -> io::Result<Self> {
+        let events = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        let pipe = |stream: Stream| -> io::Result<Pipe> {
+            let (reader, writer) = io::pipe()?;
+            fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+            let flags = EpollFlags::EPOLLIN | EpollFlags::EPOLLET;
+            events.add(&reader, EpollEvent::new(flags, stream as u64))?;
+            Ok(Pipe {
+                stream,
+                reader,
+                writer,
+                partial: Vec::new(),
+            })
+        };
+        Ok(Self {
+            outputs: [pipe(Stream::Stdout)?, pipe(Stream::Stderr)?],
+            input: io::pipe()?.0,
+            typing: None,
+            unsent: Vec::new(),
+            events,
+            writes: 0,
+            buffer: vec![0; FLOOD_PIPE_SIZE as usize],
+        })
+    }
+
+    pub fn attach(&self, command: &mut Command) -> io::Result<()> {
+        command.stdin(self.input.try_clone()?);
+        command.stdout(self.outputs[0].writer.try_clone()?);
+        command.stderr(self.outputs[1].writer.try_clone()?);
+        Ok(())
+    }
+
+    /// Starts a cell's use of the streams.
+    pub fn open(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+        use std::os::unix::fs::OpenOptionsExt;
+        self.drain(outlet)?;
+        // Notices of what was just drained would put the next writes out of order.
+        let _ = self.events.wait(&mut [EpollEvent::empty(); 2], 0u8);
+        self.writes = 0;
+        for pipe in &self.outputs {
+            // A thread that prints without pause can keep a pipe too full to shrink.
+            if fcntl(&pipe.writer, FcntlArg::F_SETPIPE_SZ(1)).is_ok() {
+                fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::O_DIRECT))?;
+            }
+        }
+        if outlet.accepts_input() {
+            let mut options = File::options();
+            options.write(true).custom_flags(libc::O_NONBLOCK);
+            self.typing = Some(options.open(self.input_path())?);
+        }
+        Ok(())
+    }
+
+    /// Ends a cell's use of the streams, with all that was written in the cell.
+    pub fn close(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+        self.typing = None;
+        self.unsent.clear();
+        self.drain(outlet)?;
+        self.widen()?;
+        for pipe in &mut self.outputs {
+            outlet.print(
+                pipe.stream,
+                &String::from_utf8_lossy(&std::mem::take(&mut pipe.partial)),
+            );
+        }
+        outlet.finish();
+        Ok(())
+    }
+
+    /// Serves the process `root` and its descendants until `watched` can be read.
+    /// Returns false if the cell was cancelled first.
+    pub fn wait_for(
+        &mut self,
+        watched: BorrowedFd,
+        root: i32,
+        outlet: &mut Outlet,
+    ) -> io::Result<bool> {
+        self.events
+            .add(watched, EpollEvent::new(EpollFlags::EPOLLIN, WATCHED))?;
+        let result = self.serve(root, outlet);
+        self.events.delete(watched)?;
+        result
+    }
+
+    fn serve(&mut self, root: i32, outlet: &mut Outlet) -> io::Result<bool> {
+        let mut last_look = Instant::now();
+        while !outlet.cancel.is_cancelled() {
+            let mut ready = [EpollEvent::empty(); 3];
+            let count = match self
+                .events
+                .wait(&mut ready, POLL_INTERVAL.as_millis() as u16)
+            {
+                Err(nix::Error::EINTR) => continue,
+                result => result?,
+            };
+            for event in ready[..count]
+                .iter()
+                .filter(|event| event.data() != WATCHED)
+            {
+                self.read(event.data() as usize, outlet)?;
+            }
+            if ready[..count].iter().any(|event| event.data() == WATCHED) {
+                return Ok(true);
+            }
+            if count == 0 {
+                outlet.pause();
+            }
+            if last_look.elapsed() >= POLL_INTERVAL {
+                self.answer_reader(root, outlet)?;
+                last_look = Instant::now();
+            }
+        }
+        Ok(false)
+    }
+
+    fn drain(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+        self.read(0, outlet)?;
+        self.read(1, outlet)
+    }
+
+    /// One read takes all that a pipe holds, whichever its mode.
+    fn read(&mut self, index: usize, outlet: &mut Outlet) -> io::Result<()> {
+        let pipe = &mut self.outputs[index];
+        let length = match pipe.reader.read(&mut self.buffer) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
+            result => result?,
+        };
+        pipe.partial.extend_from_slice(&self.buffer[..length]);
+        let last = pipe
+            .partial
+            .utf8_chunks()
+            .last()
+            .map_or(&[][..], |chunk| chunk.invalid());
+        let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+        let whole = pipe.partial.len() - if unfinished { last.len() } else { 0 };
+        outlet.print(
+            pipe.stream,
+            &String::from_utf8_lossy(pipe.partial.drain(..whole).as_slice()),
+        );
+        self.writes += 1;
+        if self.writes == ORDERED_WRITES {
+            self.widen()?;
+            // Each pipe may hold one last packet, and a read stops at the end of a packet.
+            self.drain(outlet)?;
+            self.drain(outlet)?;
+        }
+        Ok(())
+    }
+
+    fn widen(&self) -> io::Result<()> {
+        for pipe in &self.outputs {
+            fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::empty()))?;
+            // Past this user's quota the pipe stays small, which is only slower.
+            let _ = fcntl(&pipe.writer, FcntlArg::F_SETPIPE_SZ(FLOOD_PIPE_SIZE));
+        }
+        Ok(())
+    }
+
+    fn answer_reader(&mut self, root: i32, outlet: &mut Outlet) -> io::Result<()> {
+        if self.typing.is_some() && self.unsent.is_empty() && self.someone_is_reading(root) {
+            self.drain(outlet)?;
+            match outlet.read_line() {
+                Some(line) => self.unsent = format!("{line}\n").into_bytes(),
+                // End-of-file would let an interrupted cell run on before it is stopped.
+                None if outlet.cancel.is_cancelled() => {}
+                None => self.typing = None,
+            }
+        }
+        if let Some(typing) = &mut self.typing {
+            let sent = typing.write(&self.unsent).unwrap_or(0);
+            self.unsent.drain(..sent);
+        }
+        Ok(())
+    }
+
+    /// Whether any thread under `root` is blocked in a read of the input pipe.
+    fn someone_is_reading(&self, root: i32) -> bool {
+        let pipe = fs::read_link(self.input_path()).ok();
+        let is_reading = |thread: fs::DirEntry| -> Option<bool> {
+            let call = fs::read_to_string(thread.path().join("syscall")).ok()?;
+            let mut fields = call.split(' ');
+            let number: libc::c_long = fields.next()?.parse().ok()?;
+            let descriptor =
+                i32::from_str_radix(fields.next()?.trim_start_matches("0x"), 16).ok()?;
+            let file = fs::read_link(thread.path().join(format!("fd/{descriptor}"))).ok();
+            Some([libc::SYS_read, libc::SYS_readv].contains(&number) && file == pipe)
+        };
+        (descendants(root).into_iter().chain([root]))
+            .flat_map(|process| {
+                fs::read_dir(format!("/proc/{process}/task"))
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+            })
+            .any(|thread| is_reading(thread) == Some(true))
+    }
+
+    fn input_path(&self) -> String {
+        format!("/proc/self/fd/{}", self.input.as_raw_fd())
+    }
+}

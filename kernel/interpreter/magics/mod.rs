@@ -1,0 +1,99 @@
+//! The magics: thin calls into the crate. Each has a file with a `MAGIC`, listed in `ALL`.
+
+mod arguments;
+mod assist;
+mod file;
+mod help;
+
+pub use assist::{complete, inspect};
+
+use super::outlet::Outlet;
+use super::{Failure, Options, console};
+use crate::rust::Engine;
+use arguments::Call;
+use dispatch_lab::display::Show;
+use dispatch_lab::suggest;
+use dispatch_lab::toolchain::{Source, Workspace};
+use std::collections::BTreeSet;
+use std::process::{Command, ExitStatus};
+
+const ALL: &[Magic] = &[file::CPP, file::RUST, help::MAGIC];
+
+struct Magic {
+    /// With its `%` or `%%`.
+    name: &'static str,
+    /// The arguments, from which `%help` and completion are made. `--as` is added to them.
+    command: fn() -> clap::Command,
+    run: fn(&Call, &mut Context) -> Result<(), Failure>,
+}
+
+/// What a magic can reach.
+pub struct Context<'a, 'frontend> {
+    pub workspace: &'a mut Workspace,
+    pub rust: &'a mut Engine,
+    pub options: &'a Options,
+    pub compilers_used: &'a mut BTreeSet<(String, Vec<String>)>,
+    pub outlet: &'a mut Outlet<'frontend>,
+}
+
+pub fn run(line: &str, body: &str, context: &mut Context) -> Result<(), Failure> {
+    let (name, text) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let magic = find(name)?;
+    if text.trim() == "--help" {
+        return help::show(magic, context);
+    }
+    (magic.run)(&Call::new(magic, text, body)?, context)
+}
+
+fn find(name: &str) -> Result<&'static Magic, Failure> {
+    ALL.iter().find(|magic| magic.name == name).ok_or_else(|| {
+        let near = suggest(name, ALL.iter().map(|magic| magic.name));
+        Failure::usage(format!(
+            "There is no magic `{name}`.{near} `%help` lists them all."
+        ))
+    })
+}
+
+impl Context<'_, '_> {
+    /// The named file, or with no name the definitions of the plain Rust cells, as `notebook.rs`.
+    fn source(&mut self, file: Option<&str>) -> Result<Source, Failure> {
+        match file {
+            Some(name) => Ok(self.workspace.source(name)?.clone()),
+            None => self.rust.definitions_as_source(self.outlet),
+        }
+    }
+
+    /// Notes the compiler and flags of `source` for the record of a run.
+    fn record(&mut self, source: &Source) -> Result<(), Failure> {
+        let version = self.workspace.compiler_of(source)?.version;
+        self.compilers_used
+            .insert((version, self.workspace.flags_of(source)));
+        Ok(())
+    }
+
+    fn show(&mut self, value: impl Show) -> Result<(), Failure> {
+        self.outlet.show(value.artifact(), None)
+    }
+
+    /// Carries out `--as`, if it was given. `type_path` is how a cell names the value's type, such
+    /// as `dispatch_lab::measure::Report`.
+    fn bind(
+        &mut self,
+        call: &Call,
+        type_path: &str,
+        value: &impl serde::Serialize,
+    ) -> Result<(), Failure> {
+        let Some(name) = &call.variable else {
+            return Ok(());
+        };
+        let json = serde_json::to_vec(value).map_err(std::io::Error::from)?;
+        self.rust.bind(name, type_path, &json, self.outlet)
+    }
+
+    /// Runs a program in the notebook's folder, with its output and prompts in the cell.
+    fn run_program(&mut self, mut command: Command) -> Result<ExitStatus, Failure> {
+        command.current_dir(&self.options.folder);
+        command.envs(self.options.environment.iter().cloned());
+        console::run(command, self.outlet)
+    }
+}
