@@ -1,15 +1,41 @@
 //! Notebooks without Jupyter: running them, rendering them and comparing runs.
 
+mod destination;
+mod document;
+mod findings;
+mod handout;
+mod record;
+mod results;
+mod run;
+mod spreadsheet;
+mod stop;
+
+pub use handout::find_browser;
+
 use include_dir::{Dir, include_dir};
+use std::process::ExitCode;
 
 /// The built-in notebooks, with the page that lists them.
 pub static COURSE: Dir = include_dir!("$CARGO_MANIFEST_DIR/notebooks");
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Execute notebooks, without Python or Jupyter, and write them with their pages and data
+    Run(run::Arguments),
+    /// Render recorded notebooks as HTML, PDF or slides; needs no compiler
+    Handout(handout::Arguments),
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        match self {}
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(arguments) => arguments.run(),
+            Self::Handout(arguments) => arguments.run(),
+        }
     }
+}
+
+/// `1 cell`, `2 cells`.
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,0 +1,75 @@
+//! A cell's recorded outputs as HTML.
+
+use super::images;
+use super::markdown::Prose;
+use crate::notebook::document::{items, joined};
+use dispatch_lab::render::style::escape;
+use serde_json::Value;
+
+pub fn render(outputs: &[Value], prose: &Prose) -> String {
+    let is_same_stream = |first: &Value, second: &Value| {
+        first["output_type"] == "stream" && first["name"] == second["name"]
+    };
+    (outputs.chunk_by(is_same_stream))
+        .map(|group| match group[0]["output_type"].as_str() {
+            Some("stream") => {
+                let text: String = group.iter().map(|part| joined(&part["text"])).collect();
+                let is_stderr = group[0]["name"] == "stderr";
+                terminal(if is_stderr { "stderr" } else { "stdout" }, &text)
+            }
+            Some("error") => terminal("error", &error_text(&group[0])),
+            _ => rich(&group[0], prose),
+        })
+        .collect()
+}
+
+fn error_text(error: &Value) -> String {
+    let lines: Vec<String> = items(&error["traceback"]).iter().map(joined).collect();
+    match lines.is_empty() {
+        true => format!("{}: {}", joined(&error["ename"]), joined(&error["evalue"])),
+        false => lines.join("\n"),
+    }
+}
+
+/// The best form of a rich output that survives cleaning.
+fn rich(output: &Value, prose: &Prose) -> String {
+    let data = &output["data"];
+    let form = |kind: &str| data.get(kind).map(joined);
+    let plain = form("text/plain").unwrap_or_default();
+    let markup = (form("text/html").map(|html| prose.html(&html)))
+        .or_else(|| form("text/markdown").map(|source| prose.markdown(&source)))
+        .or_else(|| form("text/latex").map(|source| prose.markdown(&source)))
+        .filter(|html| !html.trim().is_empty());
+    if let Some(html) = markup {
+        return format!("<div class=\"output rich\">{html}</div>");
+    }
+    if let Some((kind, address)) = images::from_bundle(data) {
+        let width = output["metadata"][kind]["width"].as_u64();
+        let width = width.map_or_else(String::new, |width| format!(" width=\"{width}\""));
+        let alt = escape(&plain);
+        return format!(
+            "<figure class=\"output\"><img{width} alt=\"{alt}\" src=\"{address}\"></figure>"
+        );
+    }
+    let kinds = data.as_object().into_iter().flat_map(|data| data.keys());
+    match (kinds.into_iter().next(), data.get("application/json")) {
+        _ if data.get("text/plain").is_some() => terminal("stdout", &plain),
+        (_, Some(json)) => terminal("stdout", &format!("{json:#}")),
+        (Some(kind), None) => terminal("stderr", &format!("[output not included: {kind}]")),
+        (None, None) => String::new(),
+    }
+}
+
+/// Text as a terminal would leave it: in colour, and with overwritten lines gone.
+fn terminal(class: &str, text: &str) -> String {
+    let visible: Vec<&str> = (text.trim_end().lines())
+        .filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next())
+        .collect();
+    if visible.is_empty() {
+        return String::new();
+    }
+    let text = visible.join("\n");
+    let html = ansi_to_html::convert(&text).unwrap_or_else(|_| escape(&text).into_owned());
+    // A browser drops a newline that directly follows the tag.
+    format!("<pre class=\"output {class}\">\n{html}</pre>")
+}

@@ -1,0 +1,83 @@
+//! Untrusted HTML to HTML that can neither run a script nor load anything.
+
+use super::highlight;
+use super::images::{Sources, extract_inline_svg};
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+const MATH_TAGS: &str = "math merror mfrac mi mmultiscripts mn mo mover mpadded mphantom \
+    mprescripts mroot mrow mspace msqrt mstyle msub msubsup msup mtable mtd mtext mtr munder \
+    munderover";
+
+const ATTRIBUTES: &str = "id style align valign width height open color \
+    accent display displaystyle largeop linethickness lspace mathvariant maxsize minsize \
+    movablelimits rspace scriptlevel stretchy symmetric";
+
+/// Nothing here lifts an element out of its own output, as `position` would.
+const STYLE_PROPERTIES: &str = "align-items background background-color border border-bottom \
+    border-collapse border-color border-left border-radius border-right border-spacing \
+    border-style border-top border-width box-sizing color column-gap display flex flex-direction \
+    flex-wrap float font font-family font-size font-style font-variant-numeric font-weight gap \
+    grid-template-columns height justify-content letter-spacing line-height list-style-type margin \
+    margin-bottom margin-left margin-right margin-top max-width min-width opacity overflow \
+    overflow-wrap overflow-x padding padding-bottom padding-left padding-right padding-top \
+    table-layout text-align text-decoration text-indent text-transform vertical-align white-space \
+    width word-break";
+
+/// The only functions that a style may call. None of them takes an address.
+const STYLE_FUNCTIONS: &str = "calc color-mix hsl hsla linear-gradient max min minmax repeat rgb \
+    rgba var";
+
+/// Cleans `html`, embedding the pictures that `sources` has and dropping all others.
+pub fn clean(html: &str, sources: Sources) -> String {
+    let mut builder = allowed();
+    builder.attribute_filter(
+        move |element, attribute, value| match (element, attribute) {
+            ("img", "src") => sources.embed(value).map(Cow::Owned),
+            (_, "href" | "cite") => is_link(value).then_some(value.into()),
+            (_, "style") => Some(without_addresses(value).into()),
+            _ => Some(value.into()),
+        },
+    );
+    builder.clean(&extract_inline_svg(html)).to_string()
+}
+
+/// Whether `name` is an element that survives cleaning.
+pub fn is_element(name: &str) -> bool {
+    static ELEMENTS: LazyLock<HashSet<&str>> = LazyLock::new(|| allowed().clone_tags());
+    ELEMENTS.contains(name.to_ascii_lowercase().as_str())
+}
+
+fn allowed() -> ammonia::Builder<'static> {
+    let mut builder = ammonia::Builder::default();
+    builder
+        .add_tags(MATH_TAGS.split_whitespace().chain(["tfoot", "font"]))
+        .add_generic_attributes(ATTRIBUTES.split_whitespace())
+        .add_tag_attributes("a", ["name"])
+        .add_allowed_classes("span", highlight::classes())
+        .filter_style_properties(STYLE_PROPERTIES.split_whitespace().collect())
+        .url_schemes(["http", "https", "mailto", "data", "attachment"].into());
+    builder
+}
+
+/// Whether `address` may be followed on a click. The other allowed schemes are for pictures.
+fn is_link(address: &str) -> bool {
+    ammonia::Url::parse(address).map_or(true, |url| !matches!(url.scheme(), "data" | "attachment"))
+}
+
+/// Drops each declaration that has an escape or calls an unknown function, such as `url`.
+fn without_addresses(style: &str) -> String {
+    let is_known = |before: &str| {
+        let is_separator = |letter: char| " \t\n,:(".contains(letter);
+        let name = before.rsplit(is_separator).next().unwrap_or_default();
+        let mut known = STYLE_FUNCTIONS.split_whitespace();
+        known.any(|function| function.eq_ignore_ascii_case(name))
+    };
+    let is_plain = |declaration: &&str| {
+        let mut calls = declaration.match_indices('(');
+        !declaration.contains('\\') && calls.all(|(at, _)| is_known(&declaration[..at]))
+    };
+    let kept: Vec<&str> = style.split(';').filter(is_plain).collect();
+    kept.join(";")
+}

@@ -1,0 +1,25 @@
+//! The page that lists a run's notebooks.
+
+use crate::notebook::handout::page::{fill, pairs};
+use crate::notebook::results::{NotebookResult, Results};
+use minijinja::{Value, context};
+
+pub const FILE: &str = "index.html";
+
+pub fn render(results: &Results) -> anyhow::Result<String> {
+    let row = |notebook: &NotebookResult| {
+        context!(
+            name => &notebook.name,
+            title => &notebook.title,
+            result => notebook.status(),
+            anchor => notebook.failures.first().map(|failure| &failure.anchor),
+            claims => notebook.findings.verdicts().unwrap_or_default(),
+            time => format!("{:.1} s", notebook.seconds),
+        )
+    };
+    let notebooks: Value = results.notebooks.iter().map(row).collect();
+    let mut facts = vec![("Started", results.started.clone())];
+    facts.extend(results.environment.summary());
+    let values = context!(title => "dispatch-lab", notebooks, record => pairs(facts));
+    fill(FILE, values)
+}

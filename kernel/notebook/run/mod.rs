@@ -1,0 +1,163 @@
+//! The `run` command: notebooks in, executed notebooks, pages and data out.
+
+mod execute;
+mod index;
+mod literal;
+mod parameters;
+mod progress;
+mod recorder;
+
+use super::COURSE;
+use super::destination::{Destination, distinct_names};
+use super::document::Notebook;
+use super::handout::page::{self, Layout, Page, Solutions};
+use super::record::{Environment, Record};
+use super::results::{self, Results};
+use super::stop::Stop;
+use crate::interpreter::Options;
+use anyhow::{Context, Result};
+use dispatch_lab::process::Cancel;
+use dispatch_lab::settings;
+use dispatch_lab::toolchain::{Cache, Compiler};
+use execute::Executor;
+use progress::Progress;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Notebooks, or folders of them [default: the built-in course]
+    #[arg(value_name = "NOTEBOOK")]
+    notebooks: Vec<PathBuf>,
+    /// The folder to write to
+    #[arg(long, value_name = "DIR", default_value = "out")]
+    out: PathBuf,
+    /// Override a binding of the cell tagged `parameters`
+    #[arg(short, long = "parameter", value_name = "NAME=VALUE", value_parser = parameters::assignment)]
+    parameters: Vec<(String, String)>,
+    /// The C++ compiler of every cell that names none [default: g++]
+    #[arg(long, value_name = "COMPILER")]
+    cxx: Option<String>,
+    /// The seed of every workload and shuffle
+    #[arg(long, value_name = "N", env = settings::SEED_VARIABLE, default_value_t = settings::DEFAULT_SEED)]
+    seed: u64,
+    /// Take fewer samples, for a smoke test
+    #[arg(long)]
+    quick: bool,
+    /// Stop a cell after this long; 0 for no limit
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
+    timeout: Duration,
+    /// Run the rest of a notebook after a cell fails
+    #[arg(long)]
+    keep_going: bool,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<ExitCode> {
+        // SAFETY: no other thread has started yet, so none can be reading the environment.
+        unsafe {
+            std::env::set_var(settings::SEED_VARIABLE, self.seed.to_string());
+            if self.quick {
+                std::env::set_var(settings::QUICK_VARIABLE, "1");
+            }
+        }
+        let course = tempfile::tempdir()?;
+        let mut notebooks = match self.notebooks.is_empty() {
+            true => unpack_course(course.path())?,
+            false => Notebook::read_all(&self.notebooks)?,
+        };
+        parameters::inject(&mut notebooks, &self.parameters)?;
+        let cpp_compiler = match &self.cxx {
+            Some(name) => checked_compiler(name)?,
+            None => Options::default().cpp_compiler,
+        };
+
+        let names = distinct_names(&notebooks, &["index"]);
+        let files = |ending: &str| -> Vec<String> {
+            names
+                .iter()
+                .map(|name| format!("{name}.{ending}"))
+                .collect()
+        };
+        let shared = [index::FILE, results::JSON_FILE, results::CSV_FILE].map(String::from);
+        let all_files = [files("ipynb"), files("html"), shared.into()].concat();
+        let destination = Destination::prepare(&self.out, all_files, &notebooks)?;
+        let page = Page {
+            layout: Layout::Document,
+            solutions: Solutions::Folded,
+            siblings: &page::siblings(&notebooks, &files("html")),
+            index: Some(index::FILE),
+        };
+
+        let stop = Stop::on_signals()?;
+        prebuild(&notebooks, &stop)?;
+        let executor = Executor {
+            cpp_compiler,
+            time_limit: Some(self.timeout).filter(|limit| !limit.is_zero()),
+            keep_going: self.keep_going,
+            stop: &stop,
+        };
+        let mut results = Results::new(Environment::current());
+        for (position, (mut notebook, name)) in notebooks.into_iter().zip(&names).enumerate() {
+            let progress = Progress::start(format!("[{}/{}] {name}", position + 1, names.len()));
+            let mut result = executor.execute(&mut notebook, name, &progress)?;
+            progress.finish(&result);
+            Record::new(results.environment.clone(), result.inputs.clone())
+                .store_in(&mut notebook)?;
+            destination.write(&format!("{name}.ipynb"), notebook.to_bytes()?)?;
+            let rendered = page.render(&notebook)?;
+            destination.write(&format!("{name}.html"), rendered.html)?;
+            result.title = rendered.title;
+            results.notebooks.push(result);
+            if stop.signal().is_some() {
+                break;
+            }
+        }
+        results.write(&destination)?;
+        let index = destination.write(index::FILE, index::render(&results)?)?;
+        println!("The pages start at {}", index.display());
+
+        let has_failed = (results.notebooks.iter()).any(|result| !result.failures.is_empty());
+        Ok(match stop.signal() {
+            Some(signal) => ExitCode::from(128 + signal as u8),
+            None => ExitCode::from(u8::from(has_failed)),
+        })
+    }
+}
+
+/// The built-in notebooks, in a folder where their cells are free to write.
+fn unpack_course(folder: &Path) -> Result<Vec<Notebook>> {
+    COURSE.extract(folder)?;
+    Notebook::read_all(&[folder.to_owned()])
+}
+
+/// Cells run in their notebook's folder, so a relative path must be resolved here.
+fn checked_compiler(name: &str) -> Result<String> {
+    Compiler::find(name).context("cannot use the compiler that --cxx names")?;
+    Ok(match name.contains('/') {
+        true => std::path::absolute(name)?.to_string_lossy().into_owned(),
+        false => name.to_owned(),
+    })
+}
+
+/// Does the one-time set-up for Rust cells beforehand, so that no cell's time limit pays for it.
+fn prebuild(notebooks: &[Notebook], stop: &Stop) -> Result<()> {
+    let mut cells = notebooks.iter().flat_map(|notebook| &notebook.cells);
+    let needs_rust = cells
+        .any(|cell| execute::is_runnable(cell) && !cell.source().trim_start().starts_with("%%cpp"));
+    let cache = Cache::user()?;
+    if !needs_rust || crate::rust::is_prebuilt(&cache) {
+        return Ok(());
+    }
+    let _progress = Progress::announce("Building what Rust cells link (once; about a minute)");
+    let cancel = Cancel::default();
+    let (built, _) = stop.watch(&cancel, None, || crate::rust::prebuild(&cache, &cancel));
+    Ok(built?)
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    (text.parse().ok())
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("give a number of seconds, such as 30")
+}

@@ -1,0 +1,304 @@
+use crate::*;
+
+const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+const SVG: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">INSIDE</svg>"#;
+
+fn body(page: &str) -> String {
+    page.split_once("<body>").unwrap().1.to_owned()
+}
+
+/// The body of the student's HTML handout.
+fn page(cells: impl Into<Value>) -> String {
+    let desk = Desk::with(cells);
+    desk.succeed("handout a.ipynb");
+    body(&desk.read("handouts/a.html"))
+}
+
+fn displayed(data: Value) -> Value {
+    let mut cell = code("");
+    cell["outputs"] = json!([{"output_type": "display_data", "metadata": {}, "data": data}]);
+    cell
+}
+
+#[test]
+fn the_student_edition_has_no_trace_of_a_solution_in_any_format() {
+    let desk = Desk::with([
+        markdown("# Title"),
+        tagged("exercise", printed("question", "unsolved")),
+        tagged("solution", printed("secret_code", "secret_output")),
+        tagged("Solution", markdown("## secret_heading")),
+    ]);
+    for (format, ending) in [("html", "html"), ("slides", "slides.html")] {
+        desk.succeed(&format!("handout a.ipynb --format {format}"));
+        desk.succeed(&format!(
+            "handout a.ipynb --format {format} --edition solution"
+        ));
+        let student = desk.read(&format!("handouts/a.{ending}"));
+        assert_has(&student, &["question", "unsolved"]);
+        assert_lacks(&student, &["secret"]);
+        let solution = desk.read(&format!("handouts/a.solution.{ending}"));
+        assert_has(
+            &solution,
+            &["secret_code", "secret_output", "secret_heading"],
+        );
+    }
+}
+
+#[test]
+fn tags_remove_or_fold_in_either_spelling() {
+    for joint in ["-", "_"] {
+        let with = |verb: &str, part: &str| {
+            page([tagged(
+                &[verb, part].join(joint),
+                printed("the_code", "the_text"),
+            )])
+        };
+        for (part, inside) in [
+            ("cell", [true, true]),
+            ("input", [true, false]),
+            ("output", [false, true]),
+        ] {
+            let (removed, hidden) = (with("remove", part), with("hide", part));
+            let folded = hidden.split("details").nth(1).unwrap();
+            for (word, is_inside) in ["the_code", "the_text"].into_iter().zip(inside) {
+                assert_eq!(removed.contains(word), !is_inside, "remove {part}");
+                assert_eq!(folded.contains(word), is_inside, "hide {part}");
+                assert!(hidden.contains(word));
+            }
+        }
+    }
+}
+
+#[test]
+fn each_cell_is_highlighted_in_its_own_language() {
+    let html = page([
+        code("\r\n%%cpp a.cpp\r\nvirtual void fn();"),
+        code("fn virtual_call(shape: &dyn Shape) {}"),
+    ]);
+    let (cpp, rust) = html.split_once("data-language=\"Rust\"").unwrap();
+    assert_has(
+        cpp,
+        &[
+            "data-language=\"C++\"",
+            "\"magic\">%%cpp a.cpp",
+            "\"keyword\">virtual",
+        ],
+    );
+    assert_has(rust, &["\"keyword\">fn", "\"keyword\">dyn"]);
+    assert_lacks(cpp, &["\"keyword\">fn"]);
+}
+
+#[test]
+fn headings_and_cells_have_stable_anchors() {
+    let mut cell = code("1");
+    cell["id"] = "abc".into();
+    let html = page([
+        markdown("# Title"),
+        markdown("## T1. `dyn` calls"),
+        markdown("## Same\n## Same"),
+        cell,
+    ]);
+    assert_has(
+        &html,
+        &[
+            "href=\"#T1.-dyn-calls\"",
+            "id=\"T1.-dyn-calls\"",
+            "id=\"Same\"",
+            "id=\"Same-2\"",
+            "id=\"cell-abc\"",
+        ],
+    );
+}
+
+#[test]
+fn angle_brackets_stay_text() {
+    let text = "Vec<Box<dyn T>> and Box<B>";
+    let mut error = code("");
+    error["outputs"] =
+        json!([{"output_type": "error", "ename": "E", "evalue": "", "traceback": [text]}]);
+    for cell in [
+        printed("", text),
+        displayed(json!({"text/plain": text})),
+        markdown(text),
+        error,
+    ] {
+        assert_has(
+            &page([cell]),
+            &["Vec&lt;Box&lt;dyn T&gt;&gt; and Box&lt;B&gt;"],
+        );
+    }
+}
+
+#[test]
+fn markup_can_neither_run_nor_load() {
+    let fragments = [
+        "<script>forbidden()</script>",
+        "<img src=x onerror=forbidden()>",
+        "<img src='http://127.0.0.1/forbidden.png' srcset='http://127.0.0.1/forbidden.png 2x'>",
+        "<img src='//127.0.0.1/forbidden.png'>",
+        "<iframe src='http://127.0.0.1/forbidden'></iframe>",
+        "<link rel=stylesheet href='http://127.0.0.1/forbidden.css'>",
+        "<style>@import 'http://127.0.0.1/forbidden.css';</style>",
+        "<meta http-equiv=refresh content='0;url=http://127.0.0.1/forbidden'>",
+        "<div style='background:url(http://127.0.0.1/forbidden)'>x</div>",
+        "<div style='background:u\\72l(http://127.0.0.1/forbidden)'>x</div>",
+        "<div style='background:image-set(\"http://127.0.0.1/forbidden\" 1x)'>x</div>",
+        "<div><a href='javascript:forbidden()'>x</a><a href=' DATA:text/html,forbidden'>x</a></div>",
+        "<div><svg onload='forbidden()'></svg></div>",
+    ];
+    let cells = fragments.iter().flat_map(|html| {
+        [
+            markdown(html),
+            displayed(json!({"text/html": html})),
+            displayed(json!({"text/markdown": html})),
+        ]
+    });
+    let mut cells: Vec<Value> = cells.collect();
+    cells.push(markdown("[x](javascript:forbidden())"));
+    cells.push(displayed(json!({"application/javascript": "forbidden()"})));
+    cells.push(displayed(json!({"image/png": "\" onerror=\"forbidden()"})));
+    assert_lacks(&page(cells), &["forbidden", "<script", "src=\"data:"]);
+}
+
+#[test]
+fn a_figure_that_could_act_gives_way_to_its_png() {
+    let shown = |inside: &str| {
+        page([displayed(
+            json!({"image/svg+xml": SVG.replace("INSIDE", inside), "image/png": PNG}),
+        )])
+    };
+    assert_has(
+        &shown("<path marker-end='url(#arrow)'/>"),
+        &["data:image/svg+xml;base64,"],
+    );
+    for inside in [
+        "<script>x()</script>",
+        "<g onclick='x()'/>",
+        "<image href='http://127.0.0.1/x.png'/>",
+        "<style>g { fill: url(http://127.0.0.1/x) }</style>",
+        "<unclosed>",
+    ] {
+        assert_has(&shown(inside), &[PNG]);
+    }
+}
+
+#[test]
+fn honest_markup_survives() {
+    let table = "<table><tr><td style='white-space:pre;color:rgba(1,2,3,0.5);text-align:right'>7</td></tr></table>";
+    let html = page([
+        displayed(json!({"text/html": table})),
+        displayed(json!({"text/html": format!("<div>{}</div>", SVG.replace("INSIDE", ""))})),
+        markdown("[Rust](https://www.rust-lang.org/) takes $\\frac{1}{n}$, not $5 or $6."),
+        printed("", "0%\r\u{1b}[1mdone\u{1b}[0m\r\n"),
+    ]);
+    assert_has(
+        &html,
+        &[
+            "white-space:pre",
+            "color:rgba(",
+            "text-align:right",
+            "data:image/svg+xml",
+        ],
+    );
+    assert_has(
+        &html,
+        &[
+            "href=\"https://www.rust-lang.org/\"",
+            "<mfrac>",
+            "$5 or $6",
+            "\n<b>done</b></pre>",
+        ],
+    );
+}
+
+#[test]
+fn pictures_come_from_attachments_and_from_below_the_notebook_only() {
+    let desk = Desk::new();
+    let mut attached =
+        markdown("![a](attachment:my%20plot.png) <img src='attachment:my plot.png'>");
+    attached["attachments"] = json!({"my plot.png": {"image/png": PNG}});
+    let files = markdown("![in](in.png) ![up](../outside.png) ![far](http://127.0.0.1/far.png)");
+    desk.write("class/a.ipynb", notebook([attached, files]).to_string());
+    desk.write("class/in.png", "inside");
+    desk.write("outside.png", "outside");
+    desk.succeed("handout class");
+    let html = desk.read("handouts/a.html");
+    assert_eq!(
+        (html.matches(PNG).count(), html.matches("<img").count()),
+        (2, 3)
+    );
+    assert_has(
+        &html,
+        &["base64,aW5zaWRl", "not included: up", "not included: far"],
+    );
+}
+
+#[test]
+fn a_link_to_another_notebook_leads_to_its_page() {
+    let desk = Desk::with([markdown("[next](b%20c.ipynb#Part) [other](z.ipynb)")]);
+    desk.write("b c.ipynb", notebook([markdown("## Part")]).to_string());
+    desk.succeed("handout .");
+    assert_has(
+        &desk.read("handouts/a.html"),
+        &["href=\"b%20c.html#Part\"", "href=\"z.ipynb\""],
+    );
+}
+
+#[test]
+fn slides_follow_their_metadata_or_else_the_headings() {
+    let slides = |cells: Vec<Value>| -> Vec<String> {
+        let desk = Desk::with(cells);
+        desk.succeed("handout a.ipynb --format slides");
+        let html = body(&desk.read("handouts/a.slides.html"));
+        html.split("<section").skip(1).map(String::from).collect()
+    };
+    let roles = ["slide", "fragment", "-", "skip", "notes", "subslide"].map(|role| {
+        let mut cell = markdown(&format!("# is_{role}"));
+        cell["metadata"]["slideshow"] = json!({"slide_type": role});
+        cell
+    });
+    let [first, second] = slides(roles.into()).try_into().unwrap();
+    assert_has(
+        &first,
+        &["is_slide", "is_fragment", "is_-", "data-role=\"notes\""],
+    );
+    assert_lacks(&first, &["is_skip"]);
+    assert_has(&second, &["is_subslide"]);
+    assert_eq!(
+        slides(vec![markdown("# A"), code("1"), markdown("## B")]).len(),
+        2
+    );
+}
+
+#[test]
+fn html_needs_no_other_program_and_pdf_names_the_one_it_needs() {
+    let desk = Desk::with([printed("1", "1")]);
+    let bare = |line| finish(desk.command(line).env("PATH", ""));
+    assert_eq!(bare("handout a.ipynb").code, Some(0));
+    assert_has(
+        &bare("handout a.ipynb --format pdf").stderr,
+        &["apt install chromium"],
+    );
+}
+
+#[test]
+fn a_broken_file_is_refused_with_the_place_where_it_breaks() {
+    let desk = Desk::new();
+    let mut untagged = notebook([code(""), code("")]);
+    untagged["cells"][1]["metadata"]["tags"] = "solution".into();
+    for (contents, words) in [
+        ("{\n \"cells\": [,]}".to_owned(), "line 2 column 12"),
+        (String::new(), "empty"),
+        ("[1]".to_owned(), "nbformat"),
+        (r#"{"nbformat": 3}"#.to_owned(), "nbconvert"),
+        (notebook([json!(7)]).to_string(), "cell 1"),
+        (untagged.to_string(), "cell 2: its `tags`"),
+    ] {
+        desk.write("bad.ipynb", contents);
+        desk.fail("handout bad.ipynb", &["bad.ipynb", words]);
+    }
+    desk.fail("handout missing.ipynb", &["missing.ipynb", "No such file"]);
+    let huge = std::fs::File::create(desk.path("huge.ipynb")).unwrap();
+    huge.set_len(10_000_000_000).unwrap();
+    desk.fail("handout huge.ipynb", &["limit of 100 MB"]);
+}
