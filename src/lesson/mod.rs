@@ -6,6 +6,7 @@
 
 mod claim;
 mod exercise;
+mod printed;
 mod scoreboard;
 mod table;
 
