@@ -1,7 +1,5 @@
 //! Claims, exercises and tables, as a reader sees them.
 
-#![cfg(feature = "tools")]
-
 use dispatch_lab::display::{Artifact, Outcome, Show};
 use dispatch_lab::lesson::{Claim, Scoreboard, Table, predict, scoreboard};
 use dispatch_lab::render::{Rendered, render};
