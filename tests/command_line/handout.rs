@@ -195,7 +195,7 @@ fn honest_markup_survives() {
         &html,
         &[
             "white-space:pre",
-            "color:rgba(",
+            "color:rgba(1,2,3,0.5)",
             "text-align:right",
             "data:image/svg+xml",
         ],

@@ -38,7 +38,14 @@ pub fn render<'a>(
         }
         let is_solution = cell.has_tag("solution");
         if is_solution && solutions == Solutions::Folded {
-            html = fold("Solution", &html);
+            html = fold(
+                if cell.is_code() {
+                    "Solution"
+                } else {
+                    "Explanation"
+                },
+                &html,
+            );
         } else if cell.has_tag("hide-cell") {
             html = fold("Cell", &html);
         }

@@ -36,7 +36,7 @@ pub fn clean(html: &str, sources: Sources) -> String {
         move |element, attribute, value| match (element, attribute) {
             ("img", "src") => sources.embed(value).map(Cow::Owned),
             (_, "href" | "cite") => is_link(value).then_some(value.into()),
-            (_, "style") => Some(without_addresses(value).into()),
+            (_, "style") => Some(plain_style(value).into()),
             _ => Some(value.into()),
         },
     );
@@ -56,7 +56,6 @@ fn allowed() -> ammonia::Builder<'static> {
         .add_generic_attributes(ATTRIBUTES.split_whitespace())
         .add_tag_attributes("a", ["name"])
         .add_allowed_classes("span", highlight::classes())
-        .filter_style_properties(STYLE_PROPERTIES.split_whitespace().collect())
         .url_schemes(["http", "https", "mailto", "data", "attachment"].into());
     builder
 }
@@ -66,17 +65,19 @@ fn is_link(address: &str) -> bool {
     ammonia::Url::parse(address).map_or(true, |url| !matches!(url.scheme(), "data" | "attachment"))
 }
 
-/// Drops each declaration that has an escape or calls an unknown function, such as `url`.
-fn without_addresses(style: &str) -> String {
-    let is_known = |before: &str| {
-        let is_separator = |letter: char| " \t\n,:(".contains(letter);
-        let name = before.rsplit(is_separator).next().unwrap_or_default();
-        let mut known = STYLE_FUNCTIONS.split_whitespace();
-        known.any(|function| function.eq_ignore_ascii_case(name))
+/// The declarations that set a known property, with known functions and no escapes.
+/// Ammonia's own filter is not used, because it drops the arguments of `rgba`.
+fn plain_style(style: &str) -> String {
+    let is_among = |list: &str, name: &str| {
+        (list.split_whitespace()).any(|known| known.eq_ignore_ascii_case(name.trim()))
     };
     let is_plain = |declaration: &&str| {
-        let mut calls = declaration.match_indices('(');
-        !declaration.contains('\\') && calls.all(|(at, _)| is_known(&declaration[..at]))
+        let (property, value) = declaration.split_once(':').unwrap_or_default();
+        let mut functions = (value.match_indices('('))
+            .filter_map(|(at, _)| value[..at].rsplit([' ', ',', '(']).next());
+        is_among(STYLE_PROPERTIES, property)
+            && !value.contains(['\\', '{', '}', ':'])
+            && functions.all(|name| is_among(STYLE_FUNCTIONS, name))
     };
     let kept: Vec<&str> = style.split(';').filter(is_plain).collect();
     kept.join(";")
