@@ -1,0 +1,49 @@
+"""Fixtures: the built program, registered with a Jupyter of the tests' own, and its kernels."""
+
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from driver import Kernel
+
+
+@pytest.fixture(scope="session")
+def binary():
+    if "DISPATCH_LAB_BINARY" not in os.environ:
+        pytest.exit("Set DISPATCH_LAB_BINARY to the built program, or use tests/run.")
+    return Path(os.environ["DISPATCH_LAB_BINARY"]).absolute()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def installed(binary, tmp_path_factory):
+    """Keeps the tests away from the user's own kernels and settings."""
+    home = tmp_path_factory.mktemp("jupyter")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("DATA", "CONFIG", "RUNTIME"):
+            patch.setenv(f"JUPYTER_{name}_DIR", str(home / name.lower()))
+        patch.setenv("JUPYTER_PATH", str(home / "data"))
+        subprocess.run([binary, "install"], check=True)
+        yield
+
+
+@pytest.fixture
+def start_kernel(tmp_path):
+    """Starts kernels that last until the test ends. It takes the arguments of `Kernel`."""
+    with ExitStack() as kernels:
+        yield lambda folder=tmp_path, **options: kernels.enter_context(Kernel(folder, **options))
+
+
+@pytest.fixture
+def kernel(start_kernel):
+    """A fresh kernel, in an empty folder."""
+    return start_kernel()
+
+
+@pytest.fixture(scope="module")
+def shared_kernel(tmp_path_factory):
+    """One kernel for the tests of a file that do not mind each other's state."""
+    with Kernel(tmp_path_factory.mktemp("shared")) as kernel:
+        yield kernel
