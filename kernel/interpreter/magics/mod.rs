@@ -4,6 +4,8 @@ mod arguments;
 mod assist;
 mod file;
 mod help;
+mod layout;
+mod vtable;
 
 pub use assist::{complete, inspect};
 
@@ -17,7 +19,13 @@ use dispatch_lab::toolchain::{Source, Workspace};
 use std::collections::BTreeSet;
 use std::process::{Command, ExitStatus};
 
-const ALL: &[Magic] = &[file::CPP, file::RUST, help::MAGIC];
+const ALL: &[Magic] = &[
+    file::CPP,
+    file::RUST,
+    layout::MAGIC,
+    vtable::MAGIC,
+    help::MAGIC,
+];
 
 struct Magic {
     /// With its `%` or `%%`.

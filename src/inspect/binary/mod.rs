@@ -22,6 +22,7 @@ pub use dwarf::{DebugInfo, Reader};
 pub use loaded::Loaded;
 pub use names::{Adjustment, Thunk, demangle, demangle_without_parameters};
 
+use super::cpu::stub_slot;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -206,13 +207,11 @@ impl Binary {
     }
 }
 
-/// The GOT entry that a stub jumps through, after at most a landing pad.
-fn stub_slot(code: &[u8], address: u64) -> Option<u64> {
-    use iced_x86::{Decoder, DecoderOptions};
-    (Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter())
-        .take(2)
-        .find(|it| it.is_jmp_near_indirect() && it.is_ip_rel_memory_operand())
-        .map(|jump| jump.ip_rel_memory_address())
+impl Relocation {
+    /// The address that a word of data will hold, if it is in this file.
+    pub fn target(&self) -> Option<u64> {
+        Some(self.address?.wrapping_add_signed(self.addend))
+    }
 }
 
 impl Symbol {

@@ -15,10 +15,12 @@
 
 mod decode;
 mod follow;
+mod references;
 mod registers;
 
 pub use decode::decode;
 pub use follow::{Follower, Target, Transfer};
+pub use references::{references, stub_slot};
 pub use registers::Register;
 
 /// The size of a pointer, in bytes.
