@@ -11,6 +11,7 @@ mod spreadsheet;
 mod stop;
 
 pub use handout::find_browser;
+pub use stop::Stop;
 
 use include_dir::{Dir, include_dir};
 use std::process::ExitCode;

@@ -125,10 +125,7 @@ pub fn is_runnable(cell: &Cell) -> bool {
 fn name_the_kernel(notebook: &mut Notebook) {
     let metadata = notebook.metadata_mut();
     if metadata["kernelspec"]["name"] != "dispatch-lab" {
-        metadata["kernelspec"] =
-            json!({"display_name": "dispatch-lab", "language": "rust", "name": "dispatch-lab"});
+        metadata["kernelspec"] = json!({"display_name": "Dispatch Lab (Rust, C++)", "language": "rust", "name": "dispatch-lab"});
     }
-    if metadata["language_info"]["name"] != "rust" {
-        metadata["language_info"] = json!({"name": "rust"});
-    }
+    metadata["language_info"] = crate::setup::language_info();
 }
