@@ -158,7 +158,7 @@ class Kernel:
             )
         )
         assert seen["msg_type"] == "stream", seen["content"]
-        return request
+        return str(request)
 
     @property
     def process(self) -> psutil.Process:
