@@ -23,6 +23,17 @@ pub enum Error {
     Io(#[from] std::io::Error),
 }
 
+impl Error {
+    /// Whether a program could not be built because its source has no `main`.
+    pub fn is_missing_main(&self) -> bool {
+        match self {
+            Self::Compile(text) => text.contains("error[E0601]"),
+            Self::Link(text) => text.contains("undefined reference to `main'"),
+            _ => false,
+        }
+    }
+}
+
 /// A sentence that offers the names nearest to `wanted`, with a leading space; empty if none is near.
 ///
 /// ```

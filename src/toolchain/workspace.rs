@@ -85,7 +85,7 @@ impl Workspace {
         self.insert(source.clone());
         if source.language() == Language::Rust && rust::seems_to_have_main(&source) {
             match self.build(&source) {
-                Err(Error::Compile(text)) if text.contains("error[E0601]") => {}
+                Err(error) if error.is_missing_main() => {}
                 program => {
                     return program.map(|program| Added {
                         warnings: program.warnings().to_owned(),

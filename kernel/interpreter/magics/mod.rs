@@ -1,10 +1,12 @@
 //! The magics: thin calls into the crate. Each has a file with a `MAGIC`, listed in `ALL`.
 
 mod arguments;
+mod asm;
 mod assist;
 mod file;
 mod help;
 mod layout;
+mod trace;
 mod vtable;
 
 pub use assist::{complete, inspect};
@@ -22,6 +24,8 @@ use std::process::{Command, ExitStatus};
 const ALL: &[Magic] = &[
     file::CPP,
     file::RUST,
+    asm::MAGIC,
+    trace::MAGIC,
     layout::MAGIC,
     vtable::MAGIC,
     help::MAGIC,

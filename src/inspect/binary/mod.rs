@@ -80,6 +80,8 @@ pub struct Relocation {
     /// Added to the address. In a reference relative to an instruction it includes the distance
     /// back from that instruction's end.
     pub addend: i64,
+    /// How many bytes are written.
+    pub width: usize,
     /// How the value is computed.
     pub kind: object::RelocationKind,
     /// The same as the processor's own number, for the kinds that `object` calls unknown.

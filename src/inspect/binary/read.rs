@@ -133,6 +133,8 @@ fn relocations(file: &File, addresses: &[u64]) -> BTreeMap<u64, Relocation> {
             symbol,
             address,
             addend: relocation.addend(),
+            // The kinds that `object` does not know are, in code, all four bytes wide.
+            width: usize::from(relocation.size() / 8).max(4),
             kind: relocation.kind(),
             flags: relocation.flags(),
         };

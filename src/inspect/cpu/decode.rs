@@ -35,6 +35,7 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
         && writes.len() == 1
         && instruction.rflags_read() == 0
         && registers(is_read).all(|register| register.is_some());
+    let is_comparison = instruction.rflags_modified() != 0 && !is_write(info.op0_access());
     let repeats = instruction.is_string_instruction()
         && (instruction.has_rep_prefix() || instruction.has_repne_prefix());
     let immediate = (0..instruction.op_count()).find_map(|n| instruction.try_immediate(n).ok());
@@ -46,8 +47,14 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
         stores: memory(is_write),
         reads: registers(is_read).flatten().collect(),
         writes,
+        is_comparison,
         repeat_count: repeats.then_some(Register::REPEAT_COUNT),
-        function: is_pure.then(|| (instruction.code() as u32, immediate.unwrap_or(0))),
+        function: is_pure.then_some([
+            instruction.code() as u64,
+            immediate.unwrap_or(0),
+            instruction.memory_displacement64(),
+            instruction.memory_index_scale().into(),
+        ]),
     })
 }
 

@@ -15,11 +15,19 @@
 
 mod decode;
 mod follow;
+#[cfg(feature = "tools")]
+mod format;
+#[cfg(feature = "tools")]
+mod machine;
 mod references;
 mod registers;
 
 pub use decode::decode;
 pub use follow::{Follower, Target, Transfer};
+#[cfg(feature = "tools")]
+pub use format::{Printer, Syntax, Text};
+#[cfg(feature = "tools")]
+pub use machine::{BREAKPOINT, Machine};
 pub use references::{references, stub_slot};
 pub use registers::Register;
 
@@ -51,11 +59,13 @@ pub struct Decoded {
     pub reads: Vec<Register>,
     /// The general registers that it changes. For a call, these are all that a callee may change.
     pub writes: Vec<Register>,
+    /// Whether it sets the flags, and changes nothing else.
+    pub is_comparison: bool,
     /// The register that counts its repeats, if the processor repeats it.
     pub repeat_count: Option<Register>,
     /// Equal for two instructions that compute the same function of what they read. `None` if the
     /// result depends on more than general registers and memory.
-    pub function: Option<(u32, u64)>,
+    pub function: Option<[u64; 4]>,
 }
 
 /// The effects that matter for following a pointer. Operands are whole words.

@@ -1,0 +1,214 @@
+//! One function's assembly, and two side by side.
+
+use super::sheet::{Cell, Look, Sheet};
+use super::{counted, provenance};
+use crate::inspect::code::{Assembly, Call, Callee, Comparison, Instruction, Mark};
+
+/// The colours of rows that are on one side only, and of those that differ.
+const LEFT_TINT: usize = 3;
+const RIGHT_TINT: usize = 2;
+const CHANGED_TINT: usize = 1;
+
+pub fn single(function: &Assembly) -> Sheet {
+    let mut sheet = Sheet::default();
+    sheet.heading(&function.subject.function, provenance(&function.subject));
+    function.notes.iter().for_each(|note| sheet.paragraph(note));
+    let numbers = line_numbers(function);
+    let indent = |text: &str| text.len() - text.trim_start_matches([' ', '\t']).len();
+    let margin = function
+        .source
+        .iter()
+        .map(|line| indent(&line.text))
+        .min()
+        .unwrap_or(0);
+    let lines = function
+        .source
+        .iter()
+        .zip(&numbers)
+        .enumerate()
+        .map(|(tint, (line, number))| {
+            vec![
+                Cell::new(number, Look::Margin, Some(tint)),
+                Cell::new(&line.text[margin..], Look::Plain, Some(tint)),
+            ]
+        });
+    sheet.listing(lines.collect());
+    let row = |instruction: &Instruction| {
+        let number = instruction.line.and_then(|line| numbers.get(line));
+        let mut row = vec![Cell::new(
+            number.cloned().unwrap_or_default(),
+            Look::Margin,
+            instruction.line,
+        )];
+        row.extend(code(instruction, instruction.line));
+        row.push(remarks(instruction, None));
+        row
+    };
+    sheet.listing(function.instructions.iter().map(row).collect());
+    sheet.paragraph(summary(function));
+    sheet
+}
+
+pub fn side_by_side(both: &Comparison) -> Sheet {
+    let mut sheet = Sheet::default();
+    let sides = [("Left", &both.left), ("Right", &both.right)];
+    for (side, function) in sides {
+        sheet.heading(
+            format!("{side}: {}", function.subject.function),
+            provenance(&function.subject),
+        );
+        function.notes.iter().for_each(|note| sheet.paragraph(note));
+    }
+    let mut rows = Vec::new();
+    for row in &both.rows {
+        let [left, right] = both.instructions(*row);
+        let (sign, tint) = match (left, right) {
+            _ if both.is_same(*row) => (" ", None),
+            (Some(_), None) => ("<", Some(LEFT_TINT)),
+            (None, _) => (">", Some(RIGHT_TINT)),
+            _ => ("|", Some(CHANGED_TINT)),
+        };
+        let across = |[left, right]: [Option<[Cell; 2]>; 2], sign| -> Vec<Cell> {
+            let sign = Cell::new(sign, Look::Margin, None);
+            (left
+                .unwrap_or_default()
+                .into_iter()
+                .chain([sign])
+                .chain(right.unwrap_or_default()))
+            .collect()
+        };
+        rows.push(across([left, right].map(|it| Some(code(it?, tint))), sign));
+        // Remarks go below their instruction, since two functions leave no room beside it.
+        let below = [left, right].map(|instruction| {
+            let instruction = instruction
+                .filter(|it| is_notable(it) || tint.is_some() && it.constant.is_some())?;
+            let mut remarks = remarks(instruction, tint);
+            remarks.text.insert_str(0, "  ↳ ");
+            Some([Cell::new("", Look::Margin, tint), remarks])
+        });
+        rows.extend(
+            below
+                .iter()
+                .any(Option::is_some)
+                .then(|| across(below, " ")),
+        );
+    }
+    sheet.listing(rows);
+    for (side, function) in sides {
+        sheet.paragraph(format!("{side}: {}", summary(function)));
+    }
+    sheet.paragraph(match both.differences() {
+        0 => "The code is identical.".to_owned(),
+        _ if both.differs_only_in_callees() => "Only the callees differ.".to_owned(),
+        count => format!(
+            "They differ in {}: < is on the left only, > on the right only, | changed.",
+            counted(count, "row")
+        ),
+    });
+    sheet
+}
+
+/// Each source line's number, with its file's name if that is not the compiled file.
+fn line_numbers(function: &Assembly) -> Vec<String> {
+    let numbers = function
+        .source
+        .iter()
+        .map(|line| match line.file == function.subject.file {
+            true => line.number.to_string(),
+            false => format!("{}:{}", line.file, line.number),
+        });
+    numbers.collect()
+}
+
+fn code(instruction: &Instruction, tint: Option<usize>) -> [Cell; 2] {
+    let label = instruction.label.as_ref().map(|label| format!("{label}:"));
+    let look = if is_notable(instruction) {
+        Look::Strong
+    } else {
+        Look::Plain
+    };
+    let text = format!("{:7} {}", instruction.mnemonic, instruction.operands);
+    [
+        Cell::new(label.unwrap_or_default(), Look::Margin, tint),
+        Cell::new(text.trim_end(), look, tint),
+    ]
+}
+
+/// Whether it has a part in anything but a direct call.
+fn is_notable(instruction: &Instruction) -> bool {
+    instruction.marks.iter().any(|mark| match mark {
+        Mark::Call(call) => call.name().is_none(),
+        other => !matches!(other, Mark::GotEntry(_)),
+    })
+}
+
+fn remarks(instruction: &Instruction, tint: Option<usize>) -> Cell {
+    let remarks: Vec<String> = instruction
+        .marks
+        .iter()
+        .map(remark)
+        .chain(instruction.constant.clone())
+        .collect();
+    let look = if is_notable(instruction) {
+        Look::Strong
+    } else {
+        Look::Faint
+    };
+    Cell::new(remarks.join("; "), look, tint)
+}
+
+fn remark(mark: &Mark) -> String {
+    match mark {
+        Mark::TablePointer => "loads the table pointer".into(),
+        Mark::BaseOffset => "loads the offset of a virtual base".into(),
+        Mark::Slot(offset) => format!("loads the slot at {offset:+}"),
+        Mark::FunctionPointer => "loads a function pointer".into(),
+        Mark::GotEntry(_) => "fixed address, from the GOT".into(),
+        Mark::Guard(guess) => format!("guard: is it {guess}?"),
+        Mark::JumpTable => "jump table, not a call".into(),
+        Mark::Call(call) => call_remark(call),
+    }
+}
+
+fn call_remark(
+    Call {
+        callee,
+        is_tail,
+        guesses,
+    }: &Call,
+) -> String {
+    let call = if *is_tail { "tail call" } else { "call" };
+    match callee {
+        Callee::Direct(_) => format!("direct {call}"),
+        Callee::ThroughGot(name) => format!("direct {call} of {name}, through the GOT"),
+        Callee::Slot(_) if !guesses.is_empty() => {
+            format!("guarded indirect {call}, if the guess was wrong")
+        }
+        Callee::Slot(_) => format!("indirect {call}"),
+        Callee::Pointer => format!("indirect {call} through a pointer"),
+    }
+}
+
+fn summary(function: &Assembly) -> String {
+    let mut parts = vec![
+        counted(function.instruction_count(), "instruction"),
+        counted(function.size(), "byte"),
+    ];
+    let kinds = [
+        (function.direct_calls(), "direct call"),
+        (
+            function.indirect_calls() - function.guarded_calls(),
+            "indirect call",
+        ),
+        (function.guarded_calls(), "guarded indirect call"),
+        (function.jump_tables(), "jump table"),
+    ];
+    parts.extend(
+        kinds
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, kind)| counted(count, kind)),
+    );
+    parts.extend(function.calls().is_empty().then(|| "no calls".to_owned()));
+    format!("{}.", parts.join(", "))
+}
