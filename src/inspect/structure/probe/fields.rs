@@ -79,7 +79,7 @@ impl FieldReader<'_, '_> {
     /// The table pointers and fields of an object at `start`, with no padding yet.
     fn fields(&mut self, subobjects: &[Subobject], start: u64, depth: usize) -> Result<Vec<Field>> {
         let tree = self.classes.tree;
-        let mut fields = Vec::new();
+        let (mut fields, mut empty) = (Vec::new(), Vec::new());
         for owner in table_owners(subobjects) {
             let offset = start + owner.offset;
             let mut pointer = added(
@@ -92,7 +92,19 @@ impl FieldReader<'_, '_> {
         }
         for Subobject { class, offset, .. } in subobjects {
             for member in tree.members(&tree[class.id]) {
-                fields.push(self.field(member, &class.name, start + offset, depth)?);
+                if let Some(record) = tree.type_of(member).filter(|it| it.is_record() && !it.is_declaration)
+ && self.classes.get(record)?.data_size == 0 {
+ empty.push(fields.len());
+ }
+ fields.push(self.field(member, &class.name, start + offset, depth)?);
+            }
+        }
+        // An empty member has one byte, unless `[[no_unique_address]]` lets it lie on another field.
+        for index in empty {
+            let offset = fields[index].offset;
+            let covering = fields.iter().filter(|it| (it.offset..it.offset + it.size).contains(&offset));
+            if covering.count() > 1 {
+                fields[index].size = 0;
             }
         }
         Ok(fields)
@@ -127,11 +139,7 @@ impl FieldReader<'_, '_> {
             return Ok(field);
         }
         let class = self.classes.get(record)?;
-        // An empty member may share any address, so its one nominal byte counts as padding.
-        if !tree.is_rust && class.data_size == 0 {
-            field.size = 0;
-            return Ok(field);
-        }
+        
         if class.virtual_bases.is_empty() {
             // A union's members are named, but not opened in their turn.
             let depth = if record.is_union() {
@@ -218,7 +226,7 @@ fn tag_value(tree: &Tree, variant: &Node, typed: &Node) -> Option<String> {
 }
 
 fn field_name(tree: &Tree, member: &Node) -> String {
-    let name = member.name.as_deref().unwrap_or("(unnamed)");
+    let name = member.name.as_deref().unwrap_or(Field::UNNAMED);
     let position = name
         .strip_prefix("__")
         .filter(|it| it.parse::<u32>().is_ok());

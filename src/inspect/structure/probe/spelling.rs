@@ -95,7 +95,9 @@ impl Tree {
         if let Some(word) = qualifier(node) {
             return match inner.map(|it| it.tag) {
                 Some(gimli::DW_TAG_pointer_type) => around(format!(" {word}{declarator}")),
-                _ => format!("{word} {}", around(declarator.into())),
+                // g++ qualifies both an array and its elements.
+Some(gimli::DW_TAG_array_type) => around(declarator.into()),
+_ => format!("{word} {}", around(declarator.into())),
             };
         }
         match node.tag {

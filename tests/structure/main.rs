@@ -1,0 +1,4 @@
+//! Layouts, method tables, live objects and their diagrams.
+
+mod hierarchies;
+mod oracles;
