@@ -93,8 +93,8 @@ impl Layout {
         let first = steps.next()?;
         let in_variants = self.variants.iter().flat_map(|variant| &variant.fields);
         let unnamed = self.fields.iter().filter(|it| it.name == Field::UNNAMED);
-let in_unnamed = unnamed.flat_map(|field| &field.members);
-let named: Vec<&Field> = (self.fields.iter().chain(in_variants).chain(in_unnamed))
+        let in_unnamed = unnamed.flat_map(|field| &field.members);
+        let named: Vec<&Field> = (self.fields.iter().chain(in_variants).chain(in_unnamed))
             .filter(|field| field.name == first && (owner.is_empty() || field.owner == owner))
             .collect();
         let field = match named[..] {
@@ -141,8 +141,8 @@ let named: Vec<&Field> = (self.fields.iter().chain(in_variants).chain(in_unnamed
 }
 
 impl Field {
-/// The name of an anonymous union or struct.
-pub const UNNAMED: &str = "(unnamed)";
+    /// The name of an anonymous union or struct.
+    pub const UNNAMED: &str = "(unnamed)";
 
     /// `fields`, with each struct replaced by its members, under dotted names. Unions stay whole.
     pub fn leaves(fields: &[Field]) -> Vec<(String, &Field)> {

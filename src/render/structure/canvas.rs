@@ -281,23 +281,23 @@ fn characters_in(width: f64) -> usize {
     (width / width_of(1) + 0.01) as usize
 }
 
-/// Breaks after spaces, `<`, `(`, `.` and `::` where it can, since names have few spaces.
+/// Breaks at a space, or failing that after `<`, `(`, `.` or `::`, since names have few spaces.
 fn wrap(text: &str, width: usize) -> Vec<String> {
     let characters: Vec<char> = text.chars().collect();
     let (mut rest, mut lines) = (&characters[..], Vec::new());
     while !rest.is_empty() {
-        let is_break = |end: &usize| {
-            " <(.".contains(rest[end - 1]) || rest[*end] == ' ' || rest[..*end].ends_with(&[':'; 2])
-        };
+        let mut ends = (width / 2 + 1..=width).rev();
+        let is_in_name =
+            |end: &usize| "<(.".contains(rest[end - 1]) || rest[..*end].ends_with(&[':'; 2]);
         let end = match rest.len() <= width {
             true => rest.len(),
-            false => (width / 3 + 1..=width)
-                .rev()
-                .find(is_break)
+            false => (ends.clone().find(|end| rest[*end] == ' '))
+                .or_else(|| ends.find(is_in_name))
                 .unwrap_or(width.max(1)),
         };
         lines.push(String::from_iter(&rest[..end]).trim().to_owned());
         rest = &rest[end..];
+        rest = rest.strip_prefix(&[' ']).unwrap_or(rest);
     }
     if lines.len() > MOST_LINES {
         lines.splice(MOST_LINES - 2..lines.len() - 1, ["…".to_owned()]);

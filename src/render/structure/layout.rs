@@ -1,7 +1,7 @@
 //! Layouts, side by side.
 
 use super::canvas::Canvas;
-use super::object::{Object, caption, contents, groups};
+use super::object::{Object, caption, contents, groups, label};
 use super::{COLUMN_GAP, count, plain_table};
 use crate::inspect::structure::{Field, FieldKind, Layout};
 
@@ -60,7 +60,7 @@ pub fn text(layout: &Layout) -> String {
                 FieldKind::Padding => String::new(),
                 _ => contents(field),
             };
-            rows.push(row(field.offset, field.size, path, detail));
+            rows.push(row(field.offset, field.size, label(path), detail));
         }
     }
     rows.extend(bases.map(|base| row(base.offset, base.size, String::new(), caption(base))));

@@ -197,6 +197,14 @@ pub fn caption(base: &Base) -> String {
     format!("{empty}{shared}base {}", base.name)
 }
 
+/// A tuple's field gets its dot, so that it is not taken for an offset.
+pub fn label(path: String) -> String {
+    match path.starts_with(|c: char| c.is_ascii_digit()) {
+        true => format!(".{path}"),
+        false => path,
+    }
+}
+
 /// What a field holds, in a few words.
 pub fn contents(field: &Field) -> String {
     let declared = &field.type_name;
@@ -232,5 +240,5 @@ fn card(path: String, field: &Field) -> Card {
         FieldKind::Padding => Look::Unused,
         FieldKind::Data | FieldKind::Union => Look::Plain,
     };
-    Card::new(path, contents(field), look).at(field.offset)
+    Card::new(label(path), contents(field), look).at(field.offset)
 }

@@ -14,6 +14,9 @@ use std::collections::BTreeMap;
 const COLUMNS_IN_A_BAND: usize = 4;
 /// Between arrows that run side by side.
 const LANE: f64 = 9.0;
+/// Between a table and the nearest arrow that runs past it.
+const FIRST_LANE: f64 = 24.0;
+const NO_TABLE: &str = "No table: nothing is virtual.";
 const TABLE_GAP: f64 = 14.0;
 
 pub fn picture(vtables: &[Vtable]) -> Canvas {
@@ -37,8 +40,6 @@ pub fn text(vtable: &Vtable) -> String {
     parts.extend(vtable.notes.iter().cloned());
     parts.join("\n")
 }
-
-const NO_TABLE: &str = "No table: nothing is virtual.";
 
 struct Column<'a> {
     vtable: &'a Vtable,
@@ -87,8 +88,10 @@ fn draw_band(canvas: &mut Canvas, band: &[Vtable], top: f64) {
     for column in &columns {
         for (from, table) in &column.arrows {
             let lane = match is_alone {
-                true => column.tables_x - 20.0 - *table as f64 * LANE,
-                false => column.tables_x - 20.0 - (column.tables.len() - 1 - table) as f64 * LANE,
+                true => column.tables_x - FIRST_LANE - *table as f64 * LANE,
+                false => {
+                    column.tables_x - FIRST_LANE - (column.tables.len() - 1 - table) as f64 * LANE
+                }
             };
             canvas.elbow(
                 *from,
@@ -155,7 +158,7 @@ impl<'a> Column<'a> {
         let tables: Vec<Vec<Row>> = (vtable.tables.iter())
             .map(|table| rows(vtable, table).collect())
             .collect();
-        let lanes = 20.0 + tables.len() as f64 * LANE;
+        let lanes = FIRST_LANE + tables.len() as f64 * LANE;
         let data_lane = if vtable.as_trait.is_some() { 20.0 } else { 0.0 };
         let (object_x, tables_x) = match is_alone {
             true => (x + data_lane, x + data_lane + object.width() + 12.0 + lanes),
@@ -199,7 +202,7 @@ impl<'a> Column<'a> {
         y = self.object.draw_title(canvas, (x, y));
         let drawn = self.object.draw(canvas, (x, y));
         if let Some(from) = data_pointer {
-            canvas.elbow(from, x - 14.0, (drawn.left, drawn.first_row));
+            canvas.elbow(from, x - FIRST_LANE + LANE, (drawn.left, drawn.first_row));
             return drawn.bottom;
         }
         let edge = if is_alone { drawn.right } else { drawn.left };

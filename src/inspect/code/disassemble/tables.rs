@@ -96,7 +96,7 @@ impl Lookups<'_> {
         };
         let owner = self.values.address(memory, site);
         let alternatives = self.values.alternatives(owner.clone());
-if !alternatives.iter().any(|it| objects.contains(it)) {
+        if !alternatives.iter().any(|it| objects.contains(it)) {
             return None;
         }
         // An argument that is merely left in its register may be no argument of this call.

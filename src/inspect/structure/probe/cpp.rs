@@ -338,7 +338,7 @@ fn vtable(classes: &mut Classes, subject: &Subject, group: Option<&Group>) -> Re
         (tables, virtual_offsets) = (group.tables(&class)?, group.virtual_offsets(&class)?);
         notes = Vec::from_iter(group.is_stand_in.then(|| {
             format!(
-                "No code here can construct {}, so its table is read from a derived class that adds nothing.",
+                "The compiler emits no table for {} here, so this is read from a derived class that adds nothing.",
                 subject.name
             )
         }));

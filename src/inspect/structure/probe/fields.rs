@@ -92,17 +92,22 @@ impl FieldReader<'_, '_> {
         }
         for Subobject { class, offset, .. } in subobjects {
             for member in tree.members(&tree[class.id]) {
-                if let Some(record) = tree.type_of(member).filter(|it| it.is_record() && !it.is_declaration)
- && self.classes.get(record)?.data_size == 0 {
- empty.push(fields.len());
- }
- fields.push(self.field(member, &class.name, start + offset, depth)?);
+                if let Some(record) = tree
+                    .type_of(member)
+                    .filter(|it| it.is_record() && !it.is_declaration)
+                    && self.classes.get(record)?.data_size == 0
+                {
+                    empty.push(fields.len());
+                }
+                fields.push(self.field(member, &class.name, start + offset, depth)?);
             }
         }
         // An empty member has one byte, unless `[[no_unique_address]]` lets it lie on another field.
         for index in empty {
             let offset = fields[index].offset;
-            let covering = fields.iter().filter(|it| (it.offset..it.offset + it.size).contains(&offset));
+            let covering = fields
+                .iter()
+                .filter(|it| (it.offset..it.offset + it.size).contains(&offset));
             if covering.count() > 1 {
                 fields[index].size = 0;
             }
@@ -139,7 +144,7 @@ impl FieldReader<'_, '_> {
             return Ok(field);
         }
         let class = self.classes.get(record)?;
-        
+
         if class.virtual_bases.is_empty() {
             // A union's members are named, but not opened in their turn.
             let depth = if record.is_union() {

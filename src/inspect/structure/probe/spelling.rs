@@ -96,8 +96,8 @@ impl Tree {
             return match inner.map(|it| it.tag) {
                 Some(gimli::DW_TAG_pointer_type) => around(format!(" {word}{declarator}")),
                 // g++ qualifies both an array and its elements.
-Some(gimli::DW_TAG_array_type) => around(declarator.into()),
-_ => format!("{word} {}", around(declarator.into())),
+                Some(gimli::DW_TAG_array_type) => around(declarator.into()),
+                _ => format!("{word} {}", around(declarator.into())),
             };
         }
         match node.tag {
