@@ -21,6 +21,7 @@ mod format;
 mod machine;
 mod references;
 mod registers;
+mod step;
 
 pub use decode::decode;
 pub use follow::{Follower, Target, Transfer};
@@ -30,6 +31,7 @@ pub use format::{Printer, Syntax, Text};
 pub use machine::{BREAKPOINT, Machine};
 pub use references::{references, stub_slot};
 pub use registers::Register;
+pub use step::{Steps, pad, step};
 
 /// The size of a pointer, in bytes.
 pub const WORD: i64 = 8;

@@ -1,9 +1,113 @@
-//! Draws: Cases to samples to statistics.
+//! Reports as tables and plots, with progress bars and users' own figures.
+
+mod canvas;
+mod heat_map;
+mod marks;
+mod rows;
+mod scale;
+mod sweep;
+mod table;
 
 use super::Rendered;
+use super::style::escape;
 use crate::Result;
-use crate::measure::View;
+use crate::measure::{Figure, Plot, PlotKind, Progress, Report, View};
+use marks::Marks;
+
+/// With more cases than this, a parameter that is not a number gets a heat map in place of rows.
+const READABLE_ROWS: usize = 40;
 
 pub(super) fn render(view: &View) -> Result<Vec<Rendered>> {
-    match *view {}
+    if view.report().is_some_and(|report| report.cases.is_empty()) {
+        return Ok(vec![text_only("This report has no cases.".into())]);
+    }
+    Ok(match view {
+        View::Report(report) => {
+            // A report that is too large to plot still has its table.
+            let plot =
+                plot(&suitable_plot(report)).unwrap_or_else(|error| text_only(error.to_string()));
+            vec![table::full(report).render(), plot]
+        }
+        View::Table(report) => vec![table::full(report).render()],
+        View::Plot(chosen) => vec![plot(chosen)?],
+        View::Progress(progress) => vec![progress_bar(progress)],
+        View::Figure(figure) => vec![own_figure(figure)],
+    })
+}
+
+fn suitable_plot(report: &Report) -> Plot {
+    let swept = marks::varying_parameters(report).into_iter().map(|name| {
+        let values = report.values(&name);
+        (
+            sweep::numbers(&values).is_some() && values.len() > 2,
+            values.len(),
+            name,
+        )
+    });
+    match swept.max() {
+        Some((true, _, name)) => report.plot_sweep(&name),
+        Some((_, _, name)) if report.cases.len() > READABLE_ROWS && name != Plot::CASE => {
+            report.heat_map(&name, Plot::CASE)
+        }
+        _ => report.plot(),
+    }
+}
+
+fn plot(plot: &Plot) -> Result<Rendered> {
+    let marks = Marks::new(plot)?;
+    let svg = match &plot.kind {
+        PlotKind::Intervals | PlotKind::Distribution => rows::draw(&marks),
+        PlotKind::Sweep(parameter) => sweep::draw(&marks, parameter),
+        PlotKind::HeatMap { across, down } => heat_map::draw(&marks, across, down),
+    }?;
+    Ok(Rendered {
+        text: table::of_plot(&marks).render().text,
+        html: None,
+        svg: Some(svg),
+    })
+}
+
+fn progress_bar(progress: &Progress) -> Rendered {
+    const BAR_LENGTH: usize = 30;
+    let percent = (progress.done * 100.0).clamp(0.0, 100.0) as usize;
+    let doing = if progress.doing.is_empty() {
+        "Timed"
+    } else {
+        &progress.doing
+    };
+    let bar = "#".repeat(percent * BAR_LENGTH / 100);
+    Rendered {
+        text: format!("[{bar:-<BAR_LENGTH$}] {percent:3}% {doing}"),
+        html: Some(format!(
+            "<div><span style=\"display:inline-block;width:240px;border:1px solid #888\">\
+             <span style=\"display:block;height:10px;width:{percent}%;background-color:#0072b2\"></span>\
+             </span> {percent}% {}</div>",
+            escape(doing)
+        )),
+        svg: None,
+    }
+}
+
+/// Its plain form is its size and its words.
+fn own_figure(figure: &Figure) -> Rendered {
+    let words: Vec<_> = (figure.svg.split("<text").skip(1))
+        .filter_map(|element| Some(element.split_once('>')?.1.split_once("</text>")?.0))
+        .map(|words| html_escape::decode_html_entities(words.trim()))
+        .collect();
+    let (width, height) = figure.size;
+    let text = format!(
+        "A figure of {width} by {height} pixels.\n{}",
+        words.join(" | ")
+    );
+    Rendered {
+        svg: Some(figure.svg.clone()),
+        ..text_only(text.trim_end().into())
+    }
+}
+
+fn text_only(text: String) -> Rendered {
+    Rendered {
+        text,
+        ..Rendered::default()
+    }
 }

@@ -1,0 +1,152 @@
+//! Stepping this thread with the trap flag, and moving code by padding it.
+
+/// The instructions that one call of a function ran.
+#[derive(Clone, Debug, Default)]
+pub struct Steps {
+    /// The address of each, in order. One that the processor repeats appears once for each repeat.
+    pub addresses: Vec<u64>,
+    /// Whether stepping stopped before the function returned.
+    pub is_cut: bool,
+}
+
+/// Makes the code that follows start `OFFSET` bytes into a cache line.
+#[inline(always)]
+pub fn pad<const OFFSET: usize>() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this adds only instructions that do nothing.
+    unsafe {
+        std::arch::asm!(
+            ".p2align 6",
+            ".if {offset}",
+            ".nops {offset}",
+            ".endif",
+            offset = const OFFSET,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// Calls `run`, and steps at most `limit` instructions of its first call of the function at `entry`.
+/// `None` where there is no stepping, as on other processors and under an emulator.
+pub fn step(entry: u64, limit: usize, run: &mut dyn FnMut()) -> Option<Steps> {
+    #[cfg(target_arch = "x86_64")]
+    return trap_flag::step(entry, limit, run);
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        let _ = (entry, limit, run);
+        None
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod trap_flag {
+    use super::Steps;
+    use libc::{REG_EFL, REG_RAX, REG_RIP, REG_RSP, SIGTRAP, c_int, c_void};
+    use std::arch::asm;
+    use std::ptr::null_mut;
+    use std::sync::atomic::{AtomicPtr, Ordering};
+    use std::sync::{Mutex, PoisonError};
+
+    const TRAP_FLAG: i64 = 1 << 8;
+    /// After these a trap would be fatal, or would reach another thread or process.
+    const UNSTEPPABLE_SYSTEM_CALLS: [i64; 7] = [
+        libc::SYS_rt_sigprocmask,
+        libc::SYS_rt_sigaction,
+        libc::SYS_clone,
+        libc::SYS_clone3,
+        libc::SYS_fork,
+        libc::SYS_vfork,
+        libc::SYS_execve,
+    ];
+
+    static RECORDING: AtomicPtr<Recording> = AtomicPtr::new(null_mut());
+
+    struct Recording {
+        entry: u64,
+        limit: usize,
+        return_address: Option<u64>,
+        has_returned: bool,
+        /// Has room for `limit` addresses, since the handler must not allocate.
+        addresses: Vec<u64>,
+    }
+
+    /// Holds the handler that was there before, and puts it back even if the call panics.
+    struct Stepping(libc::sigaction);
+
+    pub fn step(entry: u64, limit: usize, run: &mut dyn FnMut()) -> Option<Steps> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _alone = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recording = Recording {
+            entry,
+            limit,
+            return_address: None,
+            has_returned: false,
+            addresses: Vec::with_capacity(limit),
+        };
+        RECORDING.store(&raw mut recording, Ordering::SeqCst);
+        let stepping = Stepping::start();
+        run();
+        drop(stepping);
+        recording.return_address.map(|_| Steps {
+            addresses: recording.addresses,
+            is_cut: !recording.has_returned,
+        })
+    }
+
+    impl Stepping {
+        fn start() -> Self {
+            // SAFETY: all zeros is a valid action, and the handler is in place before the flag is set.
+            unsafe {
+                let [mut action, mut before]: [libc::sigaction; 2] = std::mem::zeroed();
+                action.sa_sigaction = on_trap as *const () as usize;
+                action.sa_flags = libc::SA_SIGINFO;
+                libc::sigaction(SIGTRAP, &action, &mut before);
+                asm!("pushfq", "or qword ptr [rsp], {}", "popfq", const TRAP_FLAG);
+                Self(before)
+            }
+        }
+    }
+
+    impl Drop for Stepping {
+        fn drop(&mut self) {
+            // SAFETY: only the trap flag changes, and it is clear before the handler goes.
+            unsafe {
+                asm!("pushfq", "and qword ptr [rsp], {}", "popfq", const !TRAP_FLAG);
+                libc::sigaction(SIGTRAP, &self.0, null_mut());
+            }
+            RECORDING.store(null_mut(), Ordering::SeqCst);
+        }
+    }
+
+    extern "C" fn on_trap(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+        // SAFETY: the kernel passes the interrupted thread's context. The recording outlives this
+        // handler's time in place, and its owner does not touch it meanwhile.
+        let (registers, recording) = unsafe {
+            (
+                &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs,
+                &mut *RECORDING.load(Ordering::SeqCst),
+            )
+        };
+        let next = registers[REG_RIP as usize] as u64;
+        if recording.return_address.is_none() {
+            if next != recording.entry {
+                return;
+            }
+            // SAFETY: at a function's entry, the top of the stack holds its return address.
+            recording.return_address =
+                Some(unsafe { *(registers[REG_RSP as usize] as *const u64) });
+        }
+        recording.has_returned = recording.return_address == Some(next);
+        // SAFETY: the next instruction is mapped, and one that starts with 0x0f has a second byte.
+        let is_system_call =
+            unsafe { *(next as *const u8) == 0x0f && *(next as *const u8).add(1) == 0x05 };
+        if recording.has_returned
+            || recording.addresses.len() == recording.limit
+            || is_system_call && UNSTEPPABLE_SYSTEM_CALLS.contains(&registers[REG_RAX as usize])
+        {
+            registers[REG_EFL as usize] &= !TRAP_FLAG;
+        } else {
+            recording.addresses.push(next);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Cases that run in this process.
+
+use super::error::{Error, Result};
+use super::machine::{Sample, Stopwatch, Visit};
+use super::sampler::{Case, Examination, OFFSETS, Rig};
+use super::{Checksum, Evidence};
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+static RUNNING: AtomicPtr<String> = AtomicPtr::new(std::ptr::null_mut());
+
+/// The name of the case that this process is timing, if it is in one. A signal handler may call this.
+pub fn running_case() -> Option<&'static str> {
+    // SAFETY: the pointer is null or comes from `intern`, whose names are never freed or changed.
+    unsafe { RUNNING.load(Ordering::SeqCst).as_ref() }.map(String::as_str)
+}
+
+/// Calls a closure, given by its address, a number of times.
+pub(super) type Loop = unsafe extern "C-unwind" fn(*mut c_void, u64);
+
+/// A closure of either language, with the loops that were compiled around it.
+pub(super) struct Routine<'a> {
+    pub closure: *mut c_void,
+    /// One for each placement; or one alone, where the linker does the moving.
+    pub loops: Vec<Loop>,
+    /// Makes one call and returns its result, if the case is checked.
+    pub result: Option<unsafe fn(*mut c_void) -> Checksum>,
+    pub release: unsafe fn(*mut c_void),
+    pub borrows: PhantomData<&'a ()>,
+}
+
+impl<'a> Routine<'a> {
+    pub fn new<const RELINKED: bool, F: FnMut() -> R + 'a, R>(closure: F) -> Self {
+        let loops: &[Loop] = if RELINKED {
+            &[plain_loop::<F, R>]
+        } else {
+            &[
+                padded_loop::<{ OFFSETS[0] }, F, R>,
+                padded_loop::<{ OFFSETS[1] }, F, R>,
+                padded_loop::<{ OFFSETS[2] }, F, R>,
+                padded_loop::<{ OFFSETS[3] }, F, R>,
+            ]
+        };
+        Self::from_parts(Box::into_raw(Box::new(closure)).cast(), loops, release::<F>)
+    }
+
+    pub fn checked<const RELINKED: bool, F: FnMut() -> R + 'a, R: Into<Checksum>>(
+        closure: F,
+    ) -> Self {
+        let mut routine = Self::new::<RELINKED, F, R>(closure);
+        // SAFETY: a routine passes its own closure, which is an `F`.
+        routine.result = Some(|closure| unsafe { (*closure.cast::<F>())() }.into());
+        routine
+    }
+
+    fn from_parts(closure: *mut c_void, loops: &[Loop], release: unsafe fn(*mut c_void)) -> Self {
+        Self {
+            closure,
+            loops: loops.to_vec(),
+            result: None,
+            release,
+            borrows: PhantomData,
+        }
+    }
+
+    fn run(&mut self, placement: usize, calls: u64) {
+        // SAFETY: the loops were compiled for this closure, which lives as long as the routine.
+        unsafe { self.loops[placement](self.closure, calls) }
+    }
+}
+
+impl Drop for Routine<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `release` was made for this closure, which is not used again.
+        unsafe { (self.release)(self.closure) }
+    }
+}
+
+/// The closure stays behind a raw pointer, so the compiler must assume that `black_box` changes
+/// all that it captured, and can move none of its work out of the loop.
+#[inline(always)]
+unsafe extern "C-unwind" fn plain_loop<F: FnMut() -> R, R>(closure: *mut c_void, calls: u64) {
+    let mut left = calls;
+    while left != 0 {
+        // SAFETY: the caller passes an `F` that nothing else is using.
+        std::hint::black_box(unsafe { (*closure.cast::<F>())() });
+        left -= 1;
+    }
+}
+
+unsafe extern "C-unwind" fn padded_loop<const OFFSET: usize, F: FnMut() -> R, R>(
+    closure: *mut c_void,
+    calls: u64,
+) {
+    crate::inspect::cpu::pad::<OFFSET>();
+    // SAFETY: the caller's promise is passed on.
+    unsafe { plain_loop::<F, R>(closure, calls) }
+}
+
+unsafe fn release<F>(closure: *mut c_void) {
+    // SAFETY: the caller passes the box that `Routine::new` made, once.
+    drop(unsafe { Box::from_raw(closure.cast::<F>()) });
+}
+
+/// Runs routines on this thread.
+pub(super) struct LocalRig<'a> {
+    routines: Vec<(&'static String, Option<u64>, Routine<'a>)>,
+    stopwatch: Stopwatch,
+}
+
+impl<'a> LocalRig<'a> {
+    pub fn new(cases: &[Case], routines: Vec<Routine<'a>>) -> Self {
+        let routines = (cases.iter().zip(routines))
+            .map(|(case, routine)| (intern(case.label()), case.items, routine));
+        Self {
+            routines: routines.collect(),
+            stopwatch: Stopwatch::new(),
+        }
+    }
+}
+
+impl Rig for LocalRig<'_> {
+    const PLACEMENTS_AT_ONCE: usize = OFFSETS.len();
+
+    fn examine(&mut self, case: usize, window: usize) -> Result<Examination> {
+        let (name, items, routine) = &mut self.routines[case];
+        named(name, || {
+            // SAFETY: `result` was made for this closure.
+            let checksum = routine
+                .result
+                .map(|result| unsafe { result(routine.closure) });
+            // The first call binds symbols and fills caches, which no timed call will do.
+            routine.run(0, 1);
+            let entry = routine.loops[0] as usize as u64;
+            let evidence =
+                Evidence::gather(entry, window, *items, &mut |calls| routine.run(0, calls));
+            Examination { checksum, evidence }
+        })
+    }
+
+    fn sample(&mut self, case: usize, placement: usize, visit: Visit) -> Result<Sample> {
+        let (name, _, routine) = &mut self.routines[case];
+        named(name, || {
+            self.stopwatch
+                .time(visit, &mut |calls| routine.run(placement, calls))
+        })
+    }
+}
+
+/// Does `work` as the case called `name`, so that a panic, a crash or an interrupt can name it.
+fn named<T>(name: &'static String, work: impl FnOnce() -> T) -> Result<T> {
+    RUNNING.store(std::ptr::from_ref(name).cast_mut(), Ordering::SeqCst);
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    RUNNING.store(std::ptr::null_mut(), Ordering::SeqCst);
+    outcome.map_err(|payload| {
+        let message = (payload.downcast_ref::<String>().map(String::as_str))
+            .or(payload.downcast_ref::<&str>().copied());
+        Error::Failed {
+            what: format!("The case `{name}`"),
+            ending: message.map_or("panicked".into(), |message| format!("panicked: {message}")),
+        }
+    })
+}
+
+fn intern(name: String) -> &'static String {
+    static NAMES: Mutex<BTreeMap<String, &'static String>> = Mutex::new(BTreeMap::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    names
+        .entry(name)
+        .or_insert_with_key(|name| Box::leak(Box::new(name.clone())))
+}

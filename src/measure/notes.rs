@@ -1,0 +1,87 @@
+//! What a reader must know before believing a report.
+
+use super::lists::quoted;
+use super::{Evidence, LONG_SHUFFLE, Measurement, OFFSETS, Placement, Report};
+
+/// A branch predictor may learn much of a repeated sequence that is shorter than this.
+const LEARNABLE_ITEMS: u64 = LONG_SHUFFLE as u64 / 4;
+
+impl Report {
+    /// Warnings about these timings, and then how they were taken. Tables show them.
+    pub fn notes(&self) -> Vec<String> {
+        let stepped = |test: fn(&Measurement, &Evidence) -> bool| {
+            self.names_where(&|case| {
+                case.evidence
+                    .as_ref()
+                    .is_some_and(|evidence| test(case, evidence))
+            })
+        };
+        let notes = [
+            stepped(|_, evidence| evidence.optimised_away).map(|names| {
+                format!(
+                    "Optimised away: {names}. Too few instructions ran to do the work, so the time is \
+                     mostly that of the timing loop. Return the result, and hide the inputs with \
+                     `black_box` (in C++, `opaque`)."
+                )
+            }),
+            (self.names_where(&is_unoptimised))
+                .map(|names| format!("Not optimised: {names}. Such times do not rank designs.")),
+            self.cases.iter().any(|case| case.noise.busy).then(|| {
+                "The machine was busy, so the intervals are wider and times may be longer.".into()
+            }),
+            stepped(is_learnable).map(|names| {
+                format!(
+                    "Short sequence: {names}. A branch predictor can learn the order of so few types, \
+                     even a shuffled one; `LONG_SHUFFLE` items defeat it."
+                )
+            }),
+            (self.names_where(&|case| case.evidence.is_none())).map(|names| {
+                format!("Not stepped: {names}. Nothing checked that the work or the dispatch took place.")
+            }),
+            stepped(|_, evidence| evidence.partial).map(|_| {
+                "Partial counts are for the start of one call; a larger `window` steps all of it.".into()
+            }),
+            Some(self.placement_note()),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+
+    fn placement_note(&self) -> String {
+        let count = OFFSETS.len();
+        if self.placement == Placement::Relinked {
+            return format!(
+                "Times average {count} placements of all the code, relinked so that callees move too."
+            );
+        }
+        let is_mostly_in_callees = |case: &Measurement| {
+            let evidence = case.evidence.as_ref().filter(|_| case.source.is_none());
+            evidence.is_some_and(|evidence| evidence.in_callees * 10 > evidence.instructions * 9)
+        };
+        let unmoved = self.names_where(&is_mostly_in_callees);
+        format!(
+            "Times average {count} placements of the timing loop and what is inlined into it; callees \
+             did not move{}.",
+            unmoved.map_or(String::new(), |names| format!(
+                ", and they are nearly all of {names}"
+            ))
+        )
+    }
+
+    pub(crate) fn names_where(&self, test: &dyn Fn(&Measurement) -> bool) -> Option<String> {
+        let cases = self.cases.iter().filter(|case| test(case));
+        Some(quoted(cases.map(|case| self.full_name(case)))).filter(|names| !names.is_empty())
+    }
+}
+
+fn is_unoptimised(case: &Measurement) -> bool {
+    let flags = case.source.iter().flat_map(|source| &source.flags);
+    let mut levels = flags.filter_map(|flag| {
+        (flag.strip_prefix("-O")).or_else(|| Some(flag.split_once("opt-level=")?.1))
+    });
+    levels.next_back() == Some("0")
+}
+
+/// Whoever sweeps the order or the length has chosen it, and needs no warning.
+fn is_learnable(case: &Measurement, evidence: &Evidence) -> bool {
+    evidence.targets > 1 && case.parameters.is_empty() && case.items.unwrap_or(1) < LEARNABLE_ITEMS
+}

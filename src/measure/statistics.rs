@@ -1,0 +1,196 @@
+//! Medians and their 95% intervals. Nothing here reads a clock.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// A time in nanoseconds, with its 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    /// The median.
+    pub estimate: f64,
+    /// The interval's lower end.
+    pub low: f64,
+    /// The interval's upper end.
+    pub high: f64,
+}
+
+/// One time divided by another, with its 95% interval.
+///
+/// ```
+/// let ratio = dispatch_lab::measure::Ratio { estimate: 1.004, low: 0.99, high: 1.02 };
+/// assert_eq!(ratio.to_string(), "1.00× (0.990 to 1.02), a tie");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ratio {
+    /// The median of the ratios within each round.
+    pub estimate: f64,
+    /// The interval's lower end.
+    pub low: f64,
+    /// The interval's upper end.
+    pub high: f64,
+}
+
+impl Ratio {
+    /// Whether the interval holds 1, so that neither case is shown to be faster.
+    pub fn is_tie(&self) -> bool {
+        !self.is_slower() && !self.is_faster()
+    }
+
+    /// Whether the whole interval is above 1.
+    pub fn is_slower(&self) -> bool {
+        self.low > 1.0
+    }
+
+    /// Whether the whole interval is below 1.
+    pub fn is_faster(&self) -> bool {
+        self.high < 1.0
+    }
+}
+
+impl fmt::Display for Ratio {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let [estimate, low, high] = [self.estimate, self.low, self.high].map(three_figures);
+        let tie = if self.is_tie() { ", a tie" } else { "" };
+        formatter.pad_integral(true, "", &format!("{estimate}× ({low} to {high}){tie}"))
+    }
+}
+
+impl From<Interval> for Ratio {
+    fn from(
+        Interval {
+            estimate,
+            low,
+            high,
+        }: Interval,
+    ) -> Self {
+        Self {
+            estimate,
+            low,
+            high,
+        }
+    }
+}
+
+impl From<Ratio> for Interval {
+    fn from(
+        Ratio {
+            estimate,
+            low,
+            high,
+        }: Ratio,
+    ) -> Self {
+        Self {
+            estimate,
+            low,
+            high,
+        }
+    }
+}
+
+impl Interval {
+    /// The median of positive `values`, which may have any distribution if there are six or more.
+    pub(super) fn of_median(mut values: Vec<f64>) -> Self {
+        let estimate = median(&mut values);
+        let Some(outside) = values_outside_interval(values.len()) else {
+            return Self::of_few(estimate, &values);
+        };
+        Self {
+            estimate,
+            low: values[outside],
+            high: values[values.len() - 1 - outside],
+        }
+    }
+
+    /// Even the range of five values misses the median too often, so assume that they are log-normal.
+    fn of_few(estimate: f64, values: &[f64]) -> Self {
+        const STUDENT_T: [f64; 6] = [0.0, 0.0, 12.706, 4.303, 3.182, 2.776];
+        let count = values.len() as f64;
+        let squares: f64 = (values.iter())
+            .map(|value| (value / estimate).ln().powi(2))
+            .sum();
+        let error = (squares / (count - 1.0).max(1.0) / count).sqrt();
+        let (low, high) = (estimate, estimate);
+        Self {
+            estimate,
+            low,
+            high,
+        }
+        .widened((STUDENT_T[values.len()] * error).exp_m1())
+    }
+
+    /// Each end moved outwards by a `share` of itself.
+    pub(super) fn widened(self, share: f64) -> Self {
+        Self {
+            estimate: self.estimate,
+            low: self.low / (1.0 + share),
+            high: self.high * (1.0 + share),
+        }
+    }
+
+    /// The quotient of two independent estimates.
+    pub(super) fn over(self, other: Self) -> Self {
+        let estimate = self.estimate / other.estimate;
+        let combined = |one: f64, other: f64| one.ln().hypot(other.ln()).exp();
+        Self {
+            estimate,
+            low: estimate / combined(self.estimate / self.low, other.high / other.estimate),
+            high: estimate * combined(self.high / self.estimate, other.estimate / other.low),
+        }
+    }
+}
+
+/// Sorts `values`, which must not be empty, and returns their median.
+pub(crate) fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
+}
+
+/// The mean of each round, from values by placement and then by round.
+pub(super) fn means_by_round(placements: &[Vec<f64>]) -> Vec<f64> {
+    let rounds = placements.iter().map(Vec::len).min().unwrap_or(0);
+    let total = |round: usize| placements.iter().map(|values| values[round]).sum::<f64>();
+    (0..rounds)
+        .map(|round| total(round) / placements.len() as f64)
+        .collect()
+}
+
+/// A positive number to three significant figures, or to the unit if it has more digits than that.
+pub(crate) fn three_figures(value: f64) -> String {
+    // The factor rounds 9.996 up before its digits are counted.
+    let digits = (value * 1.0005).log10().floor().clamp(-9.0, 2.0);
+    format!("{value:.*}", (2.0 - digits) as usize)
+}
+
+/// How many of `count` sorted values lie beyond each end of the median's interval. The number
+/// that fall below the true median is binomial, whatever their distribution.
+fn values_outside_interval(count: usize) -> Option<usize> {
+    let mut log_chance = count as f64 * 0.5f64.ln();
+    let mut tail = 0.0;
+    (0..count)
+        .take_while(|&below| {
+            tail += log_chance.exp();
+            log_chance += ((count - below) as f64 / (below + 1) as f64).ln();
+            tail <= 0.025
+        })
+        .last()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_follow_the_sign_test() {
+        let outside = [5, 6, 9, 20, 100, 2000].map(values_outside_interval);
+        assert_eq!(
+            outside,
+            [None, Some(0), Some(1), Some(5), Some(39), Some(955)]
+        );
+    }
+
+    #[test]
+    fn numbers_keep_three_figures() {
+        let written = [0.012345, 0.9996, 1.234, 9.996, 123.4, 12345.6].map(three_figures);
+        assert_eq!(written, ["0.0123", "1.00", "1.23", "10.0", "123", "12346"]);
+    }
+}
