@@ -1,7 +1,8 @@
 //! Claims, exercises and tables, as a reader sees them.
 
 use dispatch_lab::display::{Artifact, Outcome, Show};
-use dispatch_lab::lesson::{Claim, Scoreboard, Table, predict, scoreboard};
+use dispatch_lab::lesson::{Claim, Scoreboard, Table, Verdict, predict, scoreboard};
+use dispatch_lab::measure::Ratio;
 use dispatch_lab::render::{Rendered, render};
 
 /// Draws `value` after a trip through JSON, which is how it reaches a kernel.
@@ -38,6 +39,50 @@ fn a_claim_shows_what_was_stated_beside_what_was_observed() {
     ? inconclusive: It is inlined
         A.unknown · ABI · stated: yes · observed: no such function
     "#);
+}
+
+fn between(low: f64, high: f64) -> Ratio {
+    Ratio {
+        estimate: low.midpoint(high),
+        low,
+        high,
+    }
+}
+
+#[test]
+fn a_measurement_is_judged_by_its_whole_interval() {
+    use Verdict::{DoesNotHold as No, Holds as Yes, Inconclusive as Open};
+    let verdicts = |low, high| {
+        let (claim, ratio) = (|| Claim::measurement("M.time", ""), between(low, high));
+        [
+            claim().faster(ratio),
+            claim().slower(ratio),
+            claim().no_slower(ratio),
+            claim().same(ratio),
+        ]
+        .map(|claim| claim.verdict)
+    };
+    assert_eq!(verdicts(0.5, 0.6), [Yes, No, Yes, No]);
+    assert_eq!(verdicts(0.9, 1.0), [Open, No, Yes, Open]);
+    assert_eq!(verdicts(0.99, 1.01), [No, No, Yes, Yes]);
+    assert_eq!(verdicts(1.03, 1.2), [No, Yes, Open, Open]);
+    assert_eq!(verdicts(2.0, 3.0), [No, Yes, No, No]);
+    assert_eq!(verdicts(0.5, 2.0), [Open; 4]);
+    assert_eq!(verdicts(f64::NAN, f64::NAN), [Open; 4]);
+}
+
+#[test]
+fn a_measurement_shows_its_bounds_and_its_interval() {
+    let claims = [
+        Claim::measurement("M.range", "Tenfold").ratio_within(8.0..=12.0, between(150.0, 250.0)),
+        Claim::measurement("M.tiny", "Faster").faster(between(0.002, 0.004)),
+    ];
+    insta::assert_snapshot!(shown(claims).text, @r"
+    ✗ does not hold here: Tenfold
+        M.range · measurement · stated: 8.00× to 12.00× · observed: 200× (150× to 250×)
+    ✓ holds: Faster
+        M.tiny · measurement · stated: at most 0.98× · observed: 0.0030× (0.0020× to 0.0040×)
+    ");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A statement, the evidence for it and the verdict.
 
-use super::scoreboard;
+use super::{Measurement, scoreboard};
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Debug, Display};
 
@@ -43,6 +43,11 @@ impl Claim {
     /// A detail of one implementation of a library.
     pub fn library(id: &str, statement: &str) -> Statement {
         Statement::new(Kind::Library, id, statement)
+    }
+
+    /// A statement about time, to be judged by the interval of a ratio.
+    pub fn measurement(id: &str, statement: &str) -> Measurement {
+        Measurement(Statement::new(Kind::Measurement, id, statement))
     }
 
     /// The part of the id before its first dot.

@@ -6,12 +6,14 @@
 
 mod claim;
 mod exercise;
+mod measurement;
 mod printed;
 mod scoreboard;
 mod table;
 
 pub use claim::{Claim, Kind, Statement, Verdict};
 pub use exercise::{Attempt, Prediction, predict};
+pub use measurement::Measurement;
 pub use scoreboard::{Scoreboard, scoreboard};
 pub use table::{Row, Table};
 
