@@ -87,10 +87,10 @@ impl Subject {
     }
 
     fn file(&self) -> Option<&str> {
-        self.words
-            .first()
-            .map(String::as_str)
-            .filter(|word| Language::of(word).is_some())
+        let first = self.words.first()?;
+        // A mistyped file is reported as a file.
+        let is_file = Language::of(first).is_some() || self.words.len() > 1 && first.contains('.');
+        is_file.then_some(first)
     }
 
     fn function(&self) -> Option<String> {

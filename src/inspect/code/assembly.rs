@@ -10,7 +10,7 @@ pub struct Assembly {
     pub subject: Subject,
     /// In the order of their addresses; a part that the compiler moved out of line comes last.
     pub instructions: Vec<Instruction>,
-    /// The user's lines that the instructions come from, in order.
+    /// The user's lines that the instructions come from, and the rest of a short function, in order.
     pub source: Vec<SourceLine>,
     /// The functions whose code the compiler put into this one.
     pub inlined: Vec<String>,

@@ -66,7 +66,7 @@ impl Printer {
         options.set_signed_immediate_operands(true);
         options.set_space_after_operand_separator(true);
         options.set_show_branch_size(false);
-        options.set_rip_relative_addresses(syntax == Syntax::Att);
+        options.set_rip_relative_addresses(true);
         options.set_gas_show_mnemonic_size_suffix(true);
         options.set_memory_size_options(MemorySizeOptions::Default);
         Self { formatter, names }

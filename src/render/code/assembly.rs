@@ -3,6 +3,7 @@
 use super::sheet::{Cell, Look, Sheet};
 use super::{counted, provenance};
 use crate::inspect::code::{Assembly, Call, Callee, Comparison, Instruction, Mark};
+use std::collections::{BTreeSet, HashMap};
 
 /// The colours of rows that are on one side only, and of those that differ.
 const LEFT_TINT: usize = 3;
@@ -14,33 +15,33 @@ pub fn single(function: &Assembly) -> Sheet {
     sheet.heading(&function.subject.function, provenance(&function.subject));
     function.notes.iter().for_each(|note| sheet.paragraph(note));
     let numbers = line_numbers(function);
-    let indent = |text: &str| text.len() - text.trim_start_matches([' ', '\t']).len();
-    let margin = function
-        .source
+    // Only the lines that have instructions get a colour, so that neighbours differ.
+    let used: BTreeSet<usize> = function
+        .instructions
         .iter()
-        .map(|line| indent(&line.text))
-        .min()
-        .unwrap_or(0);
-    let lines = function
-        .source
-        .iter()
+        .filter_map(|it| it.line)
+        .collect();
+    let tints: HashMap<usize, usize> = used.into_iter().zip(0..).collect();
+    let tint_of = |line: Option<usize>| tints.get(&line?).copied();
+    let texts = function.source.iter().map(|line| line.text.as_str());
+    let indent = |text: &str| text.find(|c| c != ' ' && c != '\t');
+    let margin = texts.clone().filter_map(indent).min().unwrap_or(0);
+    let lines = texts
         .zip(&numbers)
         .enumerate()
-        .map(|(tint, (line, number))| {
+        .map(|(line, (text, number))| {
+            let (text, tint) = (text.get(margin..).unwrap_or_default(), tint_of(Some(line)));
             vec![
-                Cell::new(number, Look::Margin, Some(tint)),
-                Cell::new(&line.text[margin..], Look::Plain, Some(tint)),
+                Cell::new(number, Look::Margin, tint),
+                Cell::new(text, Look::Plain, tint),
             ]
         });
     sheet.listing(lines.collect());
     let row = |instruction: &Instruction| {
-        let number = instruction.line.and_then(|line| numbers.get(line));
-        let mut row = vec![Cell::new(
-            number.cloned().unwrap_or_default(),
-            Look::Margin,
-            instruction.line,
-        )];
-        row.extend(code(instruction, instruction.line));
+        let number = instruction.line.and_then(|line| numbers.get(line).cloned());
+        let tint = tint_of(instruction.line);
+        let mut row = vec![Cell::new(number.unwrap_or_default(), Look::Margin, tint)];
+        row.extend(code(instruction, tint));
         row.push(remarks(instruction, None));
         row
     };
@@ -146,7 +147,7 @@ fn remarks(instruction: &Instruction, tint: Option<usize>) -> Cell {
     let remarks: Vec<String> = instruction
         .marks
         .iter()
-        .map(remark)
+        .map(|mark| remark(mark, instruction))
         .chain(instruction.constant.clone())
         .collect();
     let look = if is_notable(instruction) {
@@ -157,7 +158,7 @@ fn remarks(instruction: &Instruction, tint: Option<usize>) -> Cell {
     Cell::new(remarks.join("; "), look, tint)
 }
 
-fn remark(mark: &Mark) -> String {
+fn remark(mark: &Mark, instruction: &Instruction) -> String {
     match mark {
         Mark::TablePointer => "loads the table pointer".into(),
         Mark::BaseOffset => "loads the offset of a virtual base".into(),
@@ -166,7 +167,7 @@ fn remark(mark: &Mark) -> String {
         Mark::GotEntry(_) => "fixed address, from the GOT".into(),
         Mark::Guard(guess) => format!("guard: is it {guess}?"),
         Mark::JumpTable => "jump table, not a call".into(),
-        Mark::Call(call) => call_remark(call),
+        Mark::Call(call) => call_remark(call, &instruction.operands),
     }
 }
 
@@ -176,10 +177,15 @@ fn call_remark(
         is_tail,
         guesses,
     }: &Call,
+    operands: &str,
 ) -> String {
     let call = if *is_tail { "tail call" } else { "call" };
     match callee {
-        Callee::Direct(_) => format!("direct {call}"),
+        Callee::Direct(name) if operands.contains(name) => format!("direct {call}"),
+        Callee::Direct(name) => format!("direct {call} of {name}, through a register"),
+        Callee::ThroughGot(name) if operands.contains(name) => {
+            format!("direct {call}, through the GOT")
+        }
         Callee::ThroughGot(name) => format!("direct {call} of {name}, through the GOT"),
         Callee::Slot(_) if !guesses.is_empty() => {
             format!("guarded indirect {call}, if the guess was wrong")

@@ -19,28 +19,21 @@ pub(super) fn render(view: &View) -> Result<Vec<Rendered>> {
 
 /// The file, the compiler and the flags that are in force.
 fn provenance(subject: &Subject) -> String {
-    let level = |flag: &str| {
-        Some(
-            flag.strip_prefix("-O")
-                .or(flag.strip_prefix("-Copt-level="))?
-                .to_owned(),
-        )
-    };
-    let last_level = subject.flags.iter().rev().find_map(|flag| level(flag));
-    let usual = [
+    const USUAL: [&str; 4] = [
         "-std=c++20",
         "-std=c17",
         "--edition=2024",
         "-Cdebug-assertions=off",
     ];
-    let others = (subject.flags.iter())
-        .filter(|flag| level(flag).is_none() && !usual.contains(&flag.as_str()))
-        .cloned();
-    let flags: Vec<String> = last_level
-        .map(|it| format!("-O{it}"))
-        .into_iter()
-        .chain(others)
-        .collect();
+    let flags = subject
+        .flags
+        .join(" ")
+        .replace("-C ", "-C")
+        .replace("-Copt-level=", "-O");
+    let (mut levels, others): (Vec<&str>, Vec<&str>) = (flags.split(' '))
+        .filter(|flag| !USUAL.contains(flag))
+        .partition(|flag| flag.starts_with("-O"));
+    let flags: Vec<&str> = levels.pop().into_iter().chain(others).collect();
     format!("{}, {} {}", subject.file, subject.compiler, flags.join(" "))
 }
 

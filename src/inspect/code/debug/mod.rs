@@ -23,6 +23,8 @@ pub(super) struct Frame {
     pub file: String,
     /// Zero if the instruction belongs to no line.
     pub line: u32,
+    /// Where the function's definition starts.
+    pub function_line: Option<u32>,
 }
 
 /// One copy of a function within another.
@@ -49,7 +51,11 @@ impl<'a> DebugReader<'a> {
             let (file, line) = frame.location.map_or((None, None), |it| (it.file, it.line));
             let file = file.unwrap_or_default();
             let relative = folder.as_ref().and_then(|it| file.strip_prefix(&**it));
+            let function_line = unit.zip(frame.dw_die_offset).and_then(|(unit, offset)| {
+                inherited(unit, &unit.entry(offset).ok()?, gimli::DW_AT_decl_line)?.udata_value()
+            });
             frames.push(Frame {
+                function_line: function_line.map(|line| line as u32),
                 function: (frame
                     .function
                     .map(|it| it.name.to_string_lossy().into_owned()))
@@ -61,10 +67,10 @@ impl<'a> DebugReader<'a> {
         Ok(frames)
     }
 
-    /// Whether the code at `address` came ready-made with the Rust compiler.
-    pub fn is_prebuilt(&self, address: u64) -> bool {
+    /// Whether the code at `address` came ready-made with the Rust compiler; none if it is not described.
+    pub fn is_prebuilt(&self, address: u64) -> Option<bool> {
         let unit = self.0.find_dwarf_and_unit(address).skip_all_loads();
-        unit.is_some_and(is_prebuilt)
+        unit.map(is_prebuilt)
     }
 }
 
@@ -83,7 +89,9 @@ pub(super) fn inlinings(binary: &Binary, identifier: &str) -> Result<Vec<Inlinin
             && name.split('<').next() == identifier.split('<').next()
             && let Some(host) = hosts.last().and_then(|host| symbol_name(unit, host))
         {
-            let mangled = text(unit, entry, gimli::DW_AT_linkage_name);
+            // g++ gives the variants of a constructor or destructor one name, which none of them has.
+            let mangled = text(unit, entry, gimli::DW_AT_linkage_name)
+                .filter(|it| !it.contains("C4E") && !it.contains("D4E"));
             inlinings.push(Inlining { mangled, host });
         }
     })?;

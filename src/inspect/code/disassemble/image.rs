@@ -2,7 +2,6 @@
 
 use crate::inspect::binary::{Binary, Location, Relocation, Symbol, Word};
 use crate::inspect::code::find::Namer;
-use crate::inspect::cpu::WORD;
 use object::RelocationKind;
 use std::collections::{BTreeSet, HashMap};
 
@@ -66,7 +65,9 @@ impl<'a> Image<'a> {
 
     /// What `number` is the address of, if it `surely` is one or turns out to be one.
     pub fn referent(&self, number: u64, surely: bool) -> Option<Referent> {
-        let is_address = surely || self.relocated.contains(&number) || self.has_fixed_addresses;
+        let is_in_file =
+            self.has_fixed_addresses && self.binary.section_containing(number).is_some();
+        let is_address = surely || is_in_file || self.relocated.contains(&number);
         if !is_address {
             return None;
         }
@@ -105,6 +106,19 @@ impl<'a> Image<'a> {
         }
     }
 
+    /// The symbol that `number` is the distance to, from a base that only the linker knows.
+    pub fn offset_target(&self, number: u64) -> Option<String> {
+        match self
+            .stand_in_at(number)
+            .filter(|_| self.relocated.contains(&number))?
+        {
+            (StandIn::Offset(symbol), 0) if !symbol.starts_with("_GLOBAL_OFFSET") => {
+                Some(self.namer.name(symbol))
+            }
+            _ => None,
+        }
+    }
+
     /// The name of what the GOT entry at `address` holds; none if that is no such entry.
     pub fn got_entry(&self, address: u64) -> Option<String> {
         if let Some((StandIn::GotEntry(target), _)) = self.stand_in_at(address) {
@@ -138,31 +152,19 @@ impl<'a> Image<'a> {
             .then(|| format!("{start:?}{cut}"))
     }
 
-    /// The addresses in the table at `table`, if its entries are offsets from its start.
-    pub fn relative_entries(&self, table: u64) -> impl Iterator<Item = u64> {
-        (table..).step_by(size_of::<i32>()).map_while(move |place| {
-            let offset = match self.relocation_at(place) {
-                Some(it) => it.target()?.wrapping_sub(place) as i64,
-                None => i32::from_le_bytes(*self.binary.bytes_from(place)?.first_chunk()?).into(),
-            };
-            Some(table.wrapping_add_signed(offset))
+    /// The address that a table's entry at `place` leads to. It is a short distance from `base`, if
+    /// there is one, and otherwise a whole address.
+    pub fn table_entry(&self, place: u64, base: Option<u64>) -> Option<u64> {
+        let bytes = self.binary.bytes_from(place)?;
+        let relocation = self.binary.relocations_in(place..place + 1).next();
+        Some(match (relocation, base) {
+            (Some((_, it)), Some(base)) => base.wrapping_add(it.target()?.wrapping_sub(place)),
+            (Some((_, it)), None) => it.target()?,
+            (None, Some(base)) => {
+                base.wrapping_add_signed(i32::from_le_bytes(*bytes.first_chunk()?).into())
+            }
+            (None, None) => u64::from_le_bytes(*bytes.first_chunk()?),
         })
-    }
-
-    /// The addresses in the table at `table`, if its entries are whole addresses.
-    pub fn absolute_entries(&self, table: u64) -> impl Iterator<Item = u64> {
-        (table..)
-            .step_by(WORD as usize)
-            .map_while(|place| match self.relocation_at(place) {
-                Some(it) => it.target(),
-                None => Some(u64::from_le_bytes(
-                    *self.binary.bytes_from(place)?.first_chunk()?,
-                )),
-            })
-    }
-
-    fn relocation_at(&self, place: u64) -> Option<&Relocation> {
-        Some(self.binary.relocations_in(place..place + 1).next()?.1)
     }
 
     fn describe(&self, location: &Location) -> String {

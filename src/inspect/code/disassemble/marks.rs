@@ -1,6 +1,6 @@
 //! Each instruction's part in a call, from the flow of data to that call.
 
-use super::flow::{Flow, Origin, Source};
+use super::flow::{Flow, Origin};
 use super::image::Image;
 use super::tables::{Lookups, Marks, loaded};
 use super::values::Values;
@@ -116,9 +116,13 @@ fn fixed_function(lookups: &Lookups, operand: Operand, at: usize) -> Option<(Cal
             // On the stack it is a variable, which is just what a function pointer is.
             _ if source.was_on_stack => return None,
             Origin::Zero => Callee::Direct(lookups.image.function_at(source.offset as u64)?),
+            Origin::Result(site, _) => Callee::Direct(offset_target(lookups, site)?),
             _ => {
                 let (site, memory) = loaded(source)?;
-                let name = lookups.image.got_entry(memory.fixed_address()?)?;
+                let name = match memory.fixed_address() {
+                    Some(address) => lookups.image.got_entry(address)?,
+                    None => offset_target(lookups, site)?,
+                };
                 marks.extend((site != at).then(|| (site, Mark::GotEntry(name.clone()))));
                 Callee::ThroughGot(name)
             }
@@ -143,7 +147,7 @@ fn guards(lookups: &mut Lookups, offset: i64, call: usize) -> Vec<(String, Marks
                     .into_iter()
                     .find_map(|(slot, guess)| {
                         let (Callee::Direct(guess) | Callee::ThroughGot(guess)) =
-                            guessed(lookups, guess, at)?
+                            fixed_function(lookups, guess, at)?.0
                         else {
                             return None;
                         };
@@ -164,8 +168,26 @@ fn guards(lookups: &mut Lookups, offset: i64, call: usize) -> Vec<(String, Marks
     guards
 }
 
-fn guessed(lookups: &Lookups, operand: Operand, at: usize) -> Option<Callee> {
-    fixed_function(lookups, operand, at).map(|(callee, _)| callee)
+/// The large code model adds the distance to a callee, or to its GOT entry, to the GOT's address.
+fn offset_target(lookups: &Lookups, at: usize) -> Option<String> {
+    let mut terms = constant_terms(lookups.flow, at).into_iter();
+    terms.find_map(|term| lookups.image.offset_target(term))
+}
+
+/// The constants among the registers that the instruction at `at` reads.
+fn constant_terms(flow: &Flow, at: usize) -> Vec<u64> {
+    let registers = flow.code[at].reads.iter();
+    let sources = registers.flat_map(|register| flow.sources(Operand::Register(*register), at));
+    let constants = sources.filter(|it| it.origin == Origin::Zero);
+    constants.map(|it| it.offset as u64).collect()
+}
+
+/// A table that a jump may go through.
+struct Candidate {
+    jump: usize,
+    start: u64,
+    /// Whether its entries are distances from its start, and not whole addresses.
+    is_relative: bool,
 }
 
 /// The targets of each jump that goes through a table of places within the function itself.
@@ -174,75 +196,54 @@ fn jump_tables(
     positions: &HashMap<u64, usize>,
     image: &Image,
 ) -> HashMap<usize, Vec<usize>> {
-    let constants = |operand, at| -> Vec<u64> {
-        let sources = flow.sources(operand, at).into_iter();
-        sources
-            .filter(|it| it.origin == Origin::Zero)
-            .map(|it| it.offset as u64)
+    let mut candidates = candidates(flow);
+    candidates.retain(|table| image.binary.section_containing(table.start).is_some());
+    let starts: BTreeSet<u64> = candidates.iter().map(|table| table.start).collect();
+    let ends: HashSet<u64> = flow.code.iter().map(Decoded::end).collect();
+    let targets = |&Candidate {
+                       start, is_relative, ..
+                   }: &Candidate|
+     -> Vec<usize> {
+        let room = start
+            ..starts
+                .range(start + 1..)
+                .next()
+                .copied()
+                .unwrap_or(u64::MAX);
+        let entries = room.step_by(if is_relative {
+            size_of::<i32>()
+        } else {
+            WORD as usize
+        });
+        // A case that cannot happen may point just past the code, so these are ends and not starts.
+        // That also leaves out the function's own address, which a table of functions may hold.
+        (entries.map_while(|entry| image.table_entry(entry, is_relative.then_some(start))))
+            .take_while(|address| ends.contains(address) || positions.get(address) > Some(&0))
+            .filter_map(|address| positions.get(&address).copied())
             .collect()
     };
-    // Each candidate is the address of a table, and whether its entries are relative to that.
-    let candidates = |source: Source| -> Vec<(u64, bool)> {
-        let (starts, is_relative) = match source.origin {
-            Origin::Result(at, _) => match flow.code[at].operation {
-                Operation::Add(sum, more) => (
-                    [constants(Operand::Register(sum), at), constants(more, at)].concat(),
-                    true,
-                ),
-                _ => return Vec::new(),
-            },
-            Origin::Load(at, memory) => {
-                let mut values = Values::new(flow);
-                (vec![values.address(memory, at).offset as u64], false)
-            }
-            _ => return Vec::new(),
+    let cases = candidates.iter().map(|table| (table.jump, targets(table)));
+    cases.filter(|(_, targets)| !targets.is_empty()).collect()
+}
+
+fn candidates(flow: &Flow) -> Vec<Candidate> {
+    let (mut candidates, mut values) = (Vec::new(), Values::new(flow));
+    for (jump, instruction) in flow.code.iter().enumerate() {
+        let Operation::Jump(target) = instruction.operation else {
+            continue;
         };
-        starts
-            .into_iter()
-            .map(|start| (start, is_relative))
-            .collect()
-    };
-    let tables: Vec<(usize, (u64, bool))> = (flow.code.iter().enumerate())
-        .filter_map(|(at, instruction)| match instruction.operation {
-            Operation::Jump(Operand::Constant(_)) => None,
-            Operation::Jump(target) => Some((at, flow.sources(target, at))),
-            _ => None,
-        })
-        .flat_map(|(at, sources)| {
-            sources
-                .into_iter()
-                .flat_map(candidates)
-                .map(move |table| (at, table))
-        })
-        .collect();
-    let starts: BTreeSet<u64> = tables.iter().map(|(_, (start, _))| *start).collect();
-    let mut cases = HashMap::new();
-    for (at, (start, is_relative)) in tables
-        .into_iter()
-        .filter(|(_, (start, _))| image.binary.section_containing(*start).is_some())
-    {
-        let (entries, width): (Box<dyn Iterator<Item = u64>>, _) = match is_relative {
-            true => (Box::new(image.relative_entries(start)), size_of::<i32>()),
-            false => (Box::new(image.absolute_entries(start)), WORD as usize),
-        };
-        let room = starts
-            .range(start + 1..)
-            .next()
-            .map_or(usize::MAX, |next| (next - start) as usize / width);
-        // A case that cannot happen may point just past the code. A table of functions may hold this one.
-        let end = |address: u64| flow.code.iter().rev().any(|it| it.end() == address);
-        let targets: Vec<usize> = (entries.take(room))
-            .take_while(|address| positions.contains_key(address) || is_relative && end(*address))
-            .filter_map(|address| {
-                positions
-                    .get(&address)
-                    .copied()
-                    .filter(|target| is_relative || *target > 0)
-            })
-            .collect();
-        if !targets.is_empty() {
-            cases.insert(at, targets);
+        for source in flow.sources(target, jump) {
+            let (starts, is_relative) = match source.origin {
+                Origin::Result(at, _) => (constant_terms(flow, at), true),
+                Origin::Load(at, memory) => (vec![values.address(memory, at).offset as u64], false),
+                Origin::Zero | Origin::Argument(_) => continue,
+            };
+            candidates.extend(starts.into_iter().map(|start| Candidate {
+                jump,
+                start,
+                is_relative,
+            }));
         }
     }
-    cases
+    candidates
 }

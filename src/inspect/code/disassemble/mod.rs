@@ -2,6 +2,7 @@
 
 mod flow;
 mod image;
+mod lines;
 mod marks;
 mod tables;
 mod values;
@@ -9,9 +10,10 @@ mod values;
 pub(super) use image::{Image, Referent, is_anonymous};
 pub(super) use tables::{CPP_HEADER, RUST_HEADER, is_layout};
 
-use super::debug::{DebugReader, Parameters};
-use super::find::{Finder, Found, without_clone_suffix};
-use super::{Assembly, Instruction, SourceLine};
+use super::debug::Parameters;
+use super::find::{Finder, Found, quoted, without_clone_suffix};
+use super::{Assembly, Instruction};
+use crate::inspect::binary::{Binary, Symbol};
 use crate::inspect::cpu::{self, Decoded, Operand, Operation, Printer, Syntax};
 use crate::toolchain::{Source, Workspace};
 use crate::{Error, Result};
@@ -29,67 +31,88 @@ pub fn disassemble(
     syntax: Syntax,
 ) -> Result<Assembly> {
     let finder = Finder::new(workspace, source, false)?;
-    let own = finder.own_build()?;
+    let own = finder.builder.own()?;
     let choice = finder.choose(&own, function)?;
-    let found = match finder.locate(own, &choice)? {
-        Some(mut found) => {
-            let note = |inlining| format!("It was also {inlining}, where this code does not run.");
-            found.notes.extend(choice.inlining().map(note));
-            found
+    let (found, note) = match finder.locate(own, &choice)? {
+        Some(found) => {
+            let note =
+                |detour| format!("It was also {detour}, so some calls do not run this code.");
+            let is_the_clone = found.symbol.mangled != choice.function.mangled && choice.is_cloned;
+            (found, choice.detour().filter(|_| !is_the_clone).map(note))
         }
-        None => finder.keep(&choice)?,
+        None => {
+            let found = finder.keep(&choice)?;
+            let note = choice
+                .detour()
+                .is_none()
+                .then(|| note_twins(&finder, &found));
+            (found, note.transpose()?.flatten())
+        }
     };
     let mut image = Image::new(&found.binary, &finder.namer);
-    let (code, bytes) = decode(&found, &mut image)?;
-    let positions: HashMap<u64, usize> = code.iter().map(|it| it.address).zip(0..).collect();
-    let mut instructions = print(&code, &bytes, &image, syntax);
+    let Listing {
+        code,
+        positions,
+        mut instructions,
+    } = Listing::of(&found.symbol, &mut image, syntax)?;
 
     let parameters = LazyCell::new(|| parameters(&finder, &found));
     let analysis = marks::analyse(&code, &positions, &image, finder.is_rust(), &|| *parameters);
     for (position, mark) in analysis.marks {
         instructions[position].marks.push(mark);
     }
-    label(
-        &mut instructions,
-        &code,
-        &positions,
-        analysis.cases.into_values().flatten(),
-    );
+    label(&mut instructions, analysis.cases.into_values().flatten());
 
     let mut assembly = Assembly {
         subject: found.subject.clone(),
         instructions,
         source: Vec::new(),
         inlined: Vec::new(),
-        notes: found.notes.clone(),
+        notes: found.notes.iter().cloned().chain(note).collect(),
     };
-    add_lines(&mut assembly, &code, &finder, &found)?;
+    lines::add(&mut assembly, &code, &finder, &found.binary)?;
     Ok(assembly)
 }
 
-/// Each instruction and its bytes, those that g++ moved out of line included.
-fn decode(found: &Found, image: &mut Image) -> Result<(Vec<Decoded>, Vec<Vec<u8>>)> {
-    let cold = found
-        .binary
-        .symbol(&format!("{}.cold", found.symbol.mangled));
-    let (mut code, mut encodings) = (Vec::new(), Vec::new());
-    for part in [&found.symbol].into_iter().chain(cold) {
-        let bytes = image.link(part);
-        let mut offset = 0;
-        while offset < bytes.len() {
-            let decoded = cpu::decode(&bytes[offset..], part.address + offset as u64);
-            let decoded = decoded.ok_or_else(|| {
-                let name = &found.subject.function;
-                Error::Message(format!(
-                    "Byte {offset} of `{name}` starts no x86-64 instruction."
-                ))
-            })?;
-            encodings.push(bytes[offset..][..decoded.length].to_vec());
-            offset += decoded.length;
-            code.push(decoded);
+/// One function's instructions, with no marks and no lines yet.
+struct Listing {
+    code: Vec<Decoded>,
+    /// The position of the instruction at each address.
+    positions: HashMap<u64, usize>,
+    instructions: Vec<Instruction>,
+}
+
+impl Listing {
+    /// That of `symbol`, with any part that g++ moved out of line.
+    fn of(symbol: &Symbol, image: &mut Image, syntax: Syntax) -> Result<Self> {
+        let cold = image.binary.symbol(&format!("{}.cold", symbol.mangled));
+        let (mut code, mut encodings) = (Vec::new(), Vec::new());
+        for part in [symbol].into_iter().chain(cold) {
+            let (bytes, mut offset) = (image.link(part), 0);
+            while offset < bytes.len() {
+                let Some(decoded) = cpu::decode(&bytes[offset..], part.address + offset as u64)
+                else {
+                    let message =
+                        format!("Byte {offset} of `{}` starts no instruction.", part.name());
+                    return Err(Error::Message(message));
+                };
+                encodings.push(bytes[offset..][..decoded.length].to_vec());
+                offset += decoded.length;
+                code.push(decoded);
+            }
         }
+        let positions: HashMap<u64, usize> = code.iter().map(|it| it.address).zip(0..).collect();
+        let mut instructions = print(&code, &encodings, image, syntax);
+        for (instruction, decoded) in instructions.iter_mut().zip(&code) {
+            instruction.jumps_to = jump_target(decoded).and_then(|it| positions.get(&it).copied());
+        }
+        label(&mut instructions, []);
+        Ok(Self {
+            code,
+            positions,
+            instructions,
+        })
     }
-    Ok((code, encodings))
 }
 
 fn print(code: &[Decoded], bytes: &[Vec<u8>], image: &Image, syntax: Syntax) -> Vec<Instruction> {
@@ -132,91 +155,47 @@ fn jump_target(instruction: &Decoded) -> Option<u64> {
 }
 
 /// Numbers the instructions that are jumped to, from the top, and makes the jumps name them.
-fn label(
-    instructions: &mut [Instruction],
-    code: &[Decoded],
-    positions: &HashMap<u64, usize>,
-    cases: impl Iterator<Item = usize>,
-) {
-    for (instruction, decoded) in instructions.iter_mut().zip(code) {
-        instruction.jumps_to = jump_target(decoded).and_then(|it| positions.get(&it).copied());
-    }
-    let targets: BTreeSet<usize> = instructions
-        .iter()
-        .filter_map(|it| it.jumps_to)
-        .chain(cases)
-        .collect();
+fn label(instructions: &mut [Instruction], cases: impl IntoIterator<Item = usize>) {
+    let jumps = instructions.iter().filter_map(|it| it.jumps_to);
+    let targets: BTreeSet<usize> = jumps.chain(cases).collect();
     Instruction::set_labels(instructions, targets.into_iter().zip(1..));
 }
 
 /// Unoptimised Rust is compiled without types, so those come from a second build.
 fn parameters(finder: &Finder, found: &Found) -> Option<Parameters> {
     let mangled = without_clone_suffix(&found.symbol.mangled);
-    let described = |binary| Parameters::of(binary, mangled).ok().flatten();
+    let described = |binary: &Binary| Parameters::of(binary, mangled).ok().flatten();
     described(&found.binary).or_else(|| {
-        let complete = finder.is_rust().then(|| finder.complete_build().ok())??;
-        let mut binaries = complete.binaries().iter();
-        binaries.find_map(|binary| Parameters::of(binary, mangled).ok().flatten())
+        let complete = finder.is_rust().then(|| finder.builder.complete().ok())??;
+        complete.binaries.iter().find_map(described)
     })
 }
 
-/// Ties each instruction to the innermost of its lines that is in one of the user's files.
-fn add_lines(
-    assembly: &mut Assembly,
-    code: &[Decoded],
-    finder: &Finder,
-    found: &Found,
-) -> Result<()> {
-    let info = found.binary.debug_info()?;
-    let reader = DebugReader::new(&info)?;
-    let mut files: HashMap<String, Vec<String>> = HashMap::new();
-    let (mut lines, mut inlined) = (Vec::new(), BTreeSet::new());
-    for instruction in code {
-        let frames = reader.frames(instruction.address)?;
-        inlined.extend(
-            frames
-                .iter()
-                .rev()
-                .skip(1)
-                .map(|frame| frame.function.clone()),
-        );
-        lines.push(frames.into_iter().find_map(|frame| {
-            let text = files
-                .entry(frame.file.clone())
-                .or_insert_with_key(|file| lines_of(file, finder));
-            Some(SourceLine {
-                text: text.get((frame.line as usize).checked_sub(1)?)?.clone(),
-                file: frame.file,
-                number: frame.line,
-            })
-        }));
-    }
-    let distinct: BTreeSet<&SourceLine> = lines.iter().flatten().collect();
-    assembly.source = distinct.into_iter().cloned().collect();
-    for (instruction, line) in assembly.instructions.iter_mut().zip(&lines) {
-        instruction.line = line
-            .as_ref()
-            .and_then(|it| assembly.source.binary_search(it).ok());
-    }
-    let names: BTreeSet<String> = inlined
-        .iter()
-        .map(|it| finder.namer.function(it).path)
-        .collect();
-    assembly.inlined = names.into_iter().collect();
-    Ok(())
-}
-
-/// The lines of `file`, if it is the user's: one of the workspace's, or one in its folder.
-fn lines_of(file: &str, finder: &Finder) -> Vec<String> {
-    let mut sources = [&finder.source]
-        .into_iter()
-        .chain(finder.workspace.sources());
-    let text = match sources.find(|source| source.name() == file) {
-        Some(source) => source.text.clone(),
-        None if file.starts_with('/') => String::new(),
-        None => std::fs::read_to_string(finder.workspace.folder().join(file)).unwrap_or_default(),
+/// Names the functions of the user's own build that have the very code of the copy in `found`.
+/// rustc keeps no record of a function that it merged into another.
+fn note_twins(finder: &Finder, found: &Found) -> Result<Option<String>> {
+    let listing = |binary, symbol| -> Result<Vec<Instruction>> {
+        let mut image = Image::new(binary, &finder.namer);
+        Ok(Listing::of(symbol, &mut image, Syntax::default())?.instructions)
     };
-    text.lines()
-        .map(|line| line.trim_end().to_owned())
-        .collect()
+    let (copy, own) = (
+        listing(&found.binary, &found.symbol)?,
+        finder.builder.own()?,
+    );
+    let mut twins = BTreeSet::new();
+    for binary in &own.binaries {
+        let symbols = binary.symbols().iter();
+        for symbol in symbols.filter(|it| it.is_function && it.size == found.symbol.size) {
+            let function = finder.namer.function(&symbol.mangled);
+            if !function.is_library && listing(binary, symbol)? == copy {
+                twins.insert(function.name);
+            }
+        }
+    }
+    Ok((!twins.is_empty()).then(|| {
+        format!(
+            "It has the same code as {}, and equal functions are merged.",
+            quoted(&twins)
+        )
+    }))
 }

@@ -21,6 +21,9 @@ const ABBREVIATIONS: [(&str, &str); 5] = [
     ("std::string::basic_string", "std::string::string"),
 ];
 
+/// How the type arguments start that users leave to their defaults.
+const DEFAULT_ARGUMENTS: [&str; 2] = [", std::allocator<", ", std::default_delete<"];
+
 /// Writes the symbols of one file's build.
 #[derive(Clone, Debug)]
 pub struct Namer {
@@ -81,7 +84,10 @@ impl Namer {
     pub fn tidy(&self, name: &str) -> String {
         let Some(own) = &self.own_crate else {
             let shorten = |name: String, (long, short): &(&str, &str)| name.replace(long, short);
-            return ABBREVIATIONS.iter().fold(name.to_owned(), shorten);
+            let name = ABBREVIATIONS.iter().fold(name.to_owned(), shorten);
+            return DEFAULT_ARGUMENTS
+                .into_iter()
+                .fold(name, without_last_argument);
         };
         let mut tidy = String::new();
         for (position, piece) in name.split(own).enumerate() {
@@ -190,6 +196,26 @@ fn squeeze(name: &str) -> String {
     tight.replace("::<", "<").replace("[abi:cxx11]", "")
 }
 
+/// `name` less each type argument that begins with `start` and is the last of its list.
+fn without_last_argument(mut name: String, start: &str) -> String {
+    let mut searched = name.len();
+    while let Some(at) = name[..searched].rfind(start) {
+        let (inner, mut depth) = (at + start.len(), 1);
+        let length = name[inner..].find(|character| {
+            depth += i32::from(character == '<') - i32::from(character == '>');
+            depth == 0
+        });
+        if let Some(end) = length
+            .map(|length| inner + length)
+            .filter(|end| name[*end..].starts_with("> >"))
+        {
+            name.replace_range(at..end + "> ".len(), "");
+        }
+        searched = at;
+    }
+    name
+}
+
 fn split_arguments(part: &str) -> (&str, &str) {
     match part.find('<') {
         Some(at) if !part.starts_with("operator") => part.split_at(at),
@@ -286,6 +312,16 @@ mod tests {
             Some(Fit::Partial),
         );
         check("Point::operator<(Point)", "operator<", Some(Fit::Partial));
+    }
+
+    #[test]
+    fn default_type_arguments_are_left_out() {
+        let long = "f(std::vector<A<int>, std::allocator<A<int> > >&, std::allocator<char> const&)";
+        let short = Namer { own_crate: None }.tidy(long);
+        assert_eq!(
+            short,
+            "f(std::vector<A<int>>&, std::allocator<char> const&)"
+        );
     }
 
     #[test]

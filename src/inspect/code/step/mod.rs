@@ -9,7 +9,7 @@ mod tracee;
 use super::Trace;
 use super::debug::{DebugReader, rust_tables};
 use super::disassemble::Image;
-use super::find::{Finder, Found, Namer, split_parameters, with_main};
+use super::find::{Choice, Finder, Found, Namer, split_parameters, with_main};
 use crate::inspect::cpu::{Machine, Printer, Register, Syntax};
 use crate::process::describe_exit;
 use crate::toolchain::{Source, Workspace};
@@ -82,30 +82,42 @@ pub fn trace(
         )));
     }
     let finder = Finder::new(workspace, source, true)?;
-    let own = match finder.own_build() {
+    let own = match finder.builder.own() {
         Err(error) if error.is_missing_main() => {
             return trace_without_main(workspace, source, function, stepping);
         }
         own => own?,
     };
     let choice = finder.choose(&own, function)?;
-    let as_compiled = match choice.inlining() {
-        Some(_) => None,
-        None => finder.locate(own, &choice)?,
-    };
+    let as_compiled = finder.locate(own, &choice)?;
     let attempt = |found: &Found| run(workspace, &finder.namer, found, stepping);
-    let first = as_compiled.as_ref().map(attempt).transpose()?;
-    // A call that the compiler has worked out in advance leaves no sign of having been inlined.
-    let last = match first {
-        Some(Err(missed)) if missed.status.success() => match finder.never_inlined(&choice) {
-            Ok(found) => attempt(&found)?,
-            Err(Error::Message(_)) => Err(missed),
-            Err(other) => return Err(other),
+    let outcome = match (as_compiled, choice.detour()) {
+        (None, _) => attempt(&finder.never_inlined(&choice)?)?,
+        (Some(mut found), Some(detour)) => {
+            found
+                .notes
+                .push(format!("It was also {detour}; those calls are not seen."));
+            attempt(&never_inlined_if_possible(&finder, &choice)?.unwrap_or(found))?
+        }
+        (Some(found), None) => match attempt(&found)? {
+            // A call that the compiler has worked out in advance leaves no sign of having been inlined.
+            Err(missed) if missed.status.success() => {
+                match never_inlined_if_possible(&finder, &choice)? {
+                    Some(found) => attempt(&found)?,
+                    None => Err(missed),
+                }
+            }
+            outcome => outcome,
         },
-        Some(outcome) => outcome,
-        None => attempt(&finder.never_inlined(&choice)?)?,
     };
-    last.map_err(Missed::into_error)
+    outcome.map_err(Missed::into_error)
+}
+
+fn never_inlined_if_possible(finder: &Finder, choice: &Choice) -> Result<Option<Found>> {
+    match finder.never_inlined(choice) {
+        Err(Error::Message(_)) => Ok(None),
+        found => found.map(Some),
+    }
 }
 
 /// A run of the program in which the function was not called.
@@ -138,11 +150,11 @@ fn trace_without_main(
 ) -> Result<Trace> {
     let (name, arguments) = split_parameters(call.trim());
     let finder = Finder::new(workspace, &with_main(source, name, arguments), true)?;
-    let own = match finder.own_build() {
+    let own = match finder.builder.own() {
         Err(Error::Compile(diagnostics)) => {
             // A mistyped name gets the usual suggestions.
             let plain = Finder::new(workspace, source, false)?;
-            if let Err(error) = plain.choose(&plain.own_build()?, name)
+            if let Err(error) = plain.choose(&plain.builder.own()?, name)
                 && arguments.is_empty()
             {
                 return Err(error);
@@ -155,7 +167,7 @@ fn trace_without_main(
         }
         own => own?,
     };
-    let choice = finder.choose(&own, name)?;
+    let choice = finder.choose_present(&own, name)?;
     let found = match finder.locate(own, &choice)? {
         Some(found) => found,
         None => finder.never_inlined(&choice)?,
@@ -212,18 +224,20 @@ fn step_call(
     );
     let mut recorder = Recorder {
         space: &space,
+        namer,
         image: Image::new(&found.binary, namer),
         debug: DebugReader::new(&info)?,
         printer: Printer::new(stepping.syntax),
         narrator: Narrator::new(&space, pointers),
     };
-    let arguments =
-        Register::ARGUMENTS.map(|it| (it.name(), recorder.narrator.pointer_in(it, &entry)));
     let (steps, ending) = recorder.record(tracee, &found.subject.function, stepping.limit)?;
     Ok(Trace {
         subject: found.subject.clone(),
         steps,
-        objects: recorder.narrator.pointers.legend(&arguments),
+        objects: recorder
+            .narrator
+            .pointers
+            .legend(&recorder.narrator.arguments),
         ending,
         output: String::new(),
         notes: found.notes.clone(),

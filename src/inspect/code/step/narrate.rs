@@ -2,6 +2,7 @@
 
 use super::pointers::{Pointer, Pointers};
 use super::space::Space;
+use crate::inspect::binary::Thunk;
 use crate::inspect::code::Event;
 use crate::inspect::code::disassemble::RUST_HEADER;
 use crate::inspect::code::find::{is_word, self_type};
@@ -29,6 +30,10 @@ pub struct Narrator<'a> {
     /// What each register and each word of memory points to, for as long as it has this value.
     registers: [Option<(u64, Pointer)>; Register::COUNT],
     memory: HashMap<u64, (u64, Pointer)>,
+    /// The registers that still hold what the caller put there, and have not been read.
+    unread: Vec<Register>,
+    /// The arguments that the call has used, and what each points to.
+    pub arguments: Vec<(Register, Pointer)>,
     events: Vec<Event>,
 }
 
@@ -39,11 +44,14 @@ impl<'a> Narrator<'a> {
             pointers,
             registers: Default::default(),
             memory: HashMap::new(),
+            unread: Register::ARGUMENTS.to_vec(),
+            arguments: Vec::new(),
             events: Vec::new(),
         }
     }
 
     pub fn narrate(&mut self, step: &Executed) -> (String, Vec<Event>) {
+        self.note_arguments(step);
         let sentence = match step.instruction.operation {
             Operation::Nothing => "does nothing".into(),
             Operation::Return => "returns".into(),
@@ -75,7 +83,18 @@ impl<'a> Narrator<'a> {
         (sentence, std::mem::take(&mut self.events))
     }
 
-    pub fn pointer_in(&self, register: Register, machine: &Machine) -> Option<Pointer> {
+    fn note_arguments(&mut self, step: &Executed) {
+        for register in std::mem::take(&mut self.unread) {
+            if step.instruction.reads.contains(&register) {
+                let pointer = self.pointer_in(register, step.before);
+                self.arguments.extend(pointer.map(|it| (register, it)));
+            } else if !step.instruction.writes.contains(&register) {
+                self.unread.push(register);
+            }
+        }
+    }
+
+    fn pointer_in(&self, register: Register, machine: &Machine) -> Option<Pointer> {
         match self.registers[register.index()] {
             Some((value, pointer)) if value == machine.value(register) => Some(pointer),
             _ if self.is_frame(register, machine) => None,
@@ -321,14 +340,23 @@ impl<'a> Narrator<'a> {
             Transfer::Jump(how) => ("jumps", how),
             _ => ("jumps", Target::Direct),
         };
+        let remark = self
+            .merger(step, landing)
+            .or_else(|| self.thunk(step))
+            .unwrap_or_default();
         match how {
-            Target::Indirect => format!(
-                "{verb} indirectly and lands in {landing}{}",
-                self.merger(step, landing).unwrap_or_default()
-            ),
+            Target::Indirect => format!("{verb} indirectly and lands in {landing}{remark}"),
             _ if verb == "calls" => format!("calls {landing} directly"),
             _ => format!("jumps directly to {landing}"),
         }
+    }
+
+    /// An optimised thunk may have no instruction that adjusts, since it shifts each address instead.
+    fn thunk(&self, step: &Executed) -> Option<String> {
+        let spot = self.space.spot(step.after.next)?;
+        let this = Thunk::parse(&spot.binary.symbol_containing(spot.address)?.mangled)?.this;
+        (this.through.is_none() && this.fixed != 0)
+            .then(|| format!(", whose job is to move the pointer by {:+}", this.fixed))
     }
 
     /// rustc keeps one name for equal methods, so a slot may lead to another type's method.

@@ -3,7 +3,7 @@
 use super::space::Space;
 use crate::inspect::code::disassemble::{CPP_HEADER, RUST_HEADER, is_anonymous, is_layout};
 use crate::inspect::code::find::{Namer, self_type};
-use crate::inspect::cpu::WORD;
+use crate::inspect::cpu::{Register, WORD};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
@@ -173,7 +173,7 @@ impl<'a> Pointers<'a> {
     }
 
     /// What each numbered object is. `arguments` are the call's own, by register.
-    pub fn legend(&self, arguments: &[(&str, Option<Pointer>)]) -> Vec<String> {
+    pub fn legend(&self, arguments: &[(Register, Pointer)]) -> Vec<String> {
         let describe = |start: &u64| {
             let home = match self.space.section(*start) {
                 _ if self.is_stack(*start) => "on the stack",
@@ -183,8 +183,8 @@ impl<'a> Pointers<'a> {
             let kind = self.types.get(start).map(|name| format!("of type {name}"));
             let argument = (arguments
                 .iter()
-                .find(|(_, it)| *it == Some(Pointer::Object(*start))))
-            .map(|(register, _)| format!("reached through {register} at entry"));
+                .find(|(_, it)| *it == Pointer::Object(*start)))
+            .map(|(register, _)| format!("passed in {}", register.name()));
             let facts: Vec<String> = kind
                 .into_iter()
                 .chain([home.to_owned()])

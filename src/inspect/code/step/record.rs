@@ -3,12 +3,12 @@
 use super::narrate::{Executed, Narrator};
 use super::space::Space;
 use super::tracee::{Stop, Tracee};
+use crate::inspect::binary::Symbol;
 use crate::inspect::code::debug::DebugReader;
 use crate::inspect::code::disassemble::{Image, Referent};
+use crate::inspect::code::find::Namer;
 use crate::inspect::code::{Counts, Ending, Step};
-use crate::inspect::cpu::{
-    self, Decoded, Follower, Machine, Operation, Printer, Register, Target, Transfer,
-};
+use crate::inspect::cpu::{self, Decoded, Follower, Machine, Printer, Register, Target, Transfer};
 use crate::process::describe_exit;
 use crate::{Error, Result};
 use std::collections::HashMap;
@@ -17,6 +17,7 @@ use std::rc::Rc;
 /// Steps one call.
 pub struct Recorder<'a> {
     pub space: &'a Space<'a>,
+    pub namer: &'a Namer,
     pub image: Image<'a>,
     pub debug: DebugReader<'a>,
     pub printer: Printer,
@@ -40,8 +41,8 @@ impl Recorder<'_> {
     ) -> Result<(Vec<Step>, Ending)> {
         let mut before = Machine::of(tracee.thread)?;
         let entry_stack = before.value(Register::STACK);
-        let (mut steps, mut sites, mut follower) =
-            (Vec::new(), HashMap::new(), Follower::default());
+        let mut steps: Vec<Step> = Vec::new();
+        let (mut sites, mut follower) = (HashMap::new(), Follower::default());
         let mut running = vec![function.to_owned()];
         let mut is_repeat = false;
         for _ in 0..limit {
@@ -80,34 +81,21 @@ impl Recorder<'_> {
                 self.landing(instruction, &after, site.text.is_none().then_some(&current))
             });
             let counts = counts(instruction, &before, transfer, is_repeat);
-            match steps.last_mut() {
-                Some(
-                    last @ Step {
-                        instruction: None, ..
-                    },
-                ) if site.text.is_none() => last.counts += counts,
-                Some(last) if is_repeat => last.counts += counts,
-                _ => {
-                    let executed = Executed {
-                        instruction,
-                        before: &before,
-                        after: &after,
-                        loaded,
-                        transfer,
-                        landing: landing.as_deref(),
-                    };
-                    let (meaning, events) = match site.text {
-                        Some(_) => self.narrator.narrate(&executed),
-                        None => ("runs within a library".to_owned(), Vec::new()),
-                    };
-                    steps.push(Step {
-                        function: current,
-                        instruction: site.text.clone(),
-                        meaning,
-                        events,
-                        counts,
-                    });
-                }
+            let executed = Executed {
+                instruction,
+                before: &before,
+                after: &after,
+                loaded,
+                transfer,
+                landing: landing.as_deref(),
+            };
+            let is_in_library = |step: &Step| step.instruction.is_none() && site.text.is_none();
+            match steps
+                .last_mut()
+                .filter(|last| is_repeat || is_in_library(last))
+            {
+                Some(last) => last.counts += counts,
+                None => steps.push(self.step(&site, &executed, current, counts)),
             }
             if transfer == Transfer::Return || enters && !matches!(transfer, Transfer::Call(_)) {
                 running.pop();
@@ -116,14 +104,12 @@ impl Recorder<'_> {
             if after.value(Register::STACK) > entry_stack {
                 let has_returned =
                     transfer == Transfer::Return && before.value(Register::STACK) == entry_stack;
-                return Ok((
-                    steps,
-                    if has_returned {
-                        Ending::Returned
-                    } else {
-                        Ending::Unwound
-                    },
-                ));
+                let ending = if has_returned {
+                    Ending::Returned
+                } else {
+                    Ending::Unwound
+                };
+                return Ok((steps, ending));
             }
             is_repeat = instruction.repeat_count.is_some() && after.next == before.next;
             before = after;
@@ -131,35 +117,57 @@ impl Recorder<'_> {
         Ok((steps, Ending::Limit(limit)))
     }
 
+    fn step(&mut self, site: &Site, executed: &Executed, function: String, counts: Counts) -> Step {
+        let (meaning, events) = match site.text {
+            Some(_) => self.narrator.narrate(executed),
+            None => ("runs within a library".to_owned(), Vec::new()),
+        };
+        Step {
+            function,
+            instruction: site.text.clone(),
+            meaning,
+            events,
+            counts,
+        }
+    }
+
     fn site(&mut self, address: u64) -> Option<Rc<Site>> {
         let bytes = self.space.code(address);
-        let own = self.space.spot(address).filter(|spot| {
-            spot.is_program
-                && spot.binary.plt_target(spot.address).is_none()
-                && !self.debug.is_prebuilt(spot.address)
+        let own = self
+            .space
+            .spot(address)
+            .filter(|spot| spot.is_program && !self.is_library(spot.address));
+        let text = own.map(|spot| self.print(&bytes, spot.address));
+        let decoded = cpu::decode(&bytes, address)?;
+        Some(Rc::new(Site { decoded, text }))
+    }
+
+    /// Whether the code at `address` in the program's file is not the user's.
+    fn is_library(&self, address: u64) -> bool {
+        let binary = self.image.binary;
+        // Names that start with two underscores belong to the compiler and its run-time support.
+        let is_reserved = |symbol: &Symbol| self.namer.name(&symbol.mangled).starts_with("__");
+        binary.plt_target(address).is_some()
+            || (self.debug.is_prebuilt(address))
+                .unwrap_or_else(|| binary.symbol_containing(address).is_some_and(is_reserved))
+    }
+
+    /// The program's instruction at `address`, which is as its file has it.
+    fn print(&mut self, bytes: &[u8], address: u64) -> String {
+        let function = self.image.binary.symbol_containing(address);
+        let text = self.printer.print(bytes, address, |number, surely| {
+            Some(match (self.image.referent(number, surely)?, function) {
+                (_, Some(it)) if (it.address + 1..it.address + it.size).contains(&number) => {
+                    let name = self.namer.function(&it.mangled);
+                    format!("{}+{}", name.identifier(), number - it.address)
+                }
+                (Referent::Named(name), _) => name,
+                (Referent::Anonymous, _) => ".LC".into(),
+            })
         });
-        let text = own.map(|spot| {
-            let function = spot.binary.symbol_containing(spot.address);
-            let text = self.printer.print(&bytes, spot.address, |number, surely| {
-                let within = function.and_then(|it| {
-                    number
-                        .checked_sub(it.address)
-                        .filter(|offset| (1..it.size).contains(offset))
-                });
-                Some(match (within, self.image.referent(number, surely)?) {
-                    (Some(offset), _) => format!("+{offset}"),
-                    (None, Referent::Named(name)) => name,
-                    (None, Referent::Anonymous) => ".LC".into(),
-                })
-            });
-            format!("{} {}", text.mnemonic, text.operands)
-                .trim_end()
-                .to_owned()
-        });
-        Some(Rc::new(Site {
-            decoded: cpu::decode(&bytes, address)?,
-            text,
-        }))
+        format!("{} {}", text.mnemonic, text.operands)
+            .trim_end()
+            .to_owned()
     }
 
     /// What the instruction did to the flow of control, and whether it entered a function.
@@ -204,21 +212,12 @@ impl Recorder<'_> {
     fn landing(&self, instruction: &Decoded, after: &Machine, within: Option<&String>) -> String {
         let is_own = self.space.spot(after.next).is_some_and(|it| it.is_program);
         // A library may choose between nameless versions of a function, but the GOT has the name.
-        let entry = instruction
-            .loads
-            .first()
-            .and_then(|it| self.space.spot(it.fixed_address()?));
-        let is_call = matches!(
-            instruction.operation,
-            Operation::Call(_) | Operation::Jump(_)
-        );
+        let entry = instruction.loads.first().filter(|_| !is_own);
+        let entry = entry.and_then(|it| self.space.spot(it.fixed_address()?));
         (within.filter(|_| !is_own).cloned())
             .or_else(|| {
-                self.image.got_entry(
-                    entry
-                        .filter(|it| it.is_program && is_call && !is_own)?
-                        .address,
-                )
+                self.image
+                    .got_entry(entry.filter(|it| it.is_program)?.address)
             })
             .or_else(|| self.narrator.pointers.function(after.next))
             .unwrap_or_else(|| "a function with no name".into())
