@@ -70,6 +70,13 @@ pub fn disassemble(
         inlined: Vec::new(),
         notes: found.notes.iter().cloned().chain(note).collect(),
     };
+    let main_part = found.symbol.address..found.symbol.address + found.symbol.size;
+    let cold = code.iter().position(|it| !main_part.contains(&it.address));
+    assembly.notes.extend(cold.map(|start| {
+        let label = assembly.instructions[start].label.as_ref();
+        let from = label.map(|label| format!(", from `{label}` on,")).unwrap_or_default();
+        format!("The end of the listing{from} is code that the compiler expects to run rarely, and keeps apart.")
+    }));
     lines::add(&mut assembly, &code, &finder, &found.binary)?;
     Ok(assembly)
 }
