@@ -135,6 +135,8 @@ fn refusals_name_the_cause() {
             "`geo::Circle::draw(int)` is declared but not defined",
         );
         check_refusal(&source, "Circle", "Did you mean `geo::Circle`?");
+        check_refusal(&source, "geo::Circel", "Did you mean `geo::Circle`?");
+        check_refusal(&source, "Square&", "is a reference");
         check_refusal(&source, "Sqare", "Did you mean `Square`?");
         assert_eq!(layouts(&source, "geo::Circle")[0].table_pointers(), [0]);
     });

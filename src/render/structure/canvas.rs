@@ -184,7 +184,7 @@ impl Canvas {
         let dashes = if is_dashed { "5 3" } else { "none" };
         let _ = write!(
             self.backdrop,
-            r##"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" rx="4" fill="#44607a" fill-opacity="0.07" stroke="#667" stroke-dasharray="{dashes}"/>"##
+            r##"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" rx="4" fill="#44607a" fill-opacity="0.05" stroke="#667" stroke-dasharray="{dashes}"/>"##
         );
         self.include((right, bottom));
     }

@@ -15,6 +15,8 @@ pub struct Object<'a> {
     groups: Vec<(String, Vec<(&'a Field, Card)>)>,
     /// In the order in which their frames open.
     bases: Vec<&'a Base>,
+    /// How many bases lie too deep for a frame.
+    unframed: usize,
     columns: Columns,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Object<'a> {
             .iter()
             .filter(|it| !is_scaffolding(it))
             .collect();
+        let all_bases = bases.len();
         bases.retain(|base| base.depth < DEEPEST_FRAME || base.name.starts_with("std::_"));
         bases.sort_by_key(|base| (base.offset, base.size > 0, std::cmp::Reverse(base.size)));
         let captions: Vec<Card> = (bases.iter().map(|it| caption(it)))
@@ -64,6 +67,7 @@ impl<'a> Object<'a> {
             .map(|(_, card)| card);
         Self {
             columns: Columns::fitting(cards.chain(&captions), 20, widest),
+            unframed: all_bases - bases.len(),
             layout,
             groups,
             bases,
@@ -117,6 +121,10 @@ impl<'a> Object<'a> {
         y = frames.close(canvas, u64::MAX, y);
         for base in unopened {
             y = frames.open(canvas, base, y);
+        }
+        if self.unframed > 0 {
+            let note = format!("{} not framed", count(self.unframed as u64, "deeper base"));
+            y = canvas.paragraph(&note, (left, y + 4.0), width, Weight::Faint);
         }
         if first_row.is_none() {
             let card = Card::new("no bytes", "", Look::Unused);

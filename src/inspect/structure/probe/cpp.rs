@@ -15,6 +15,9 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 const HELPERS: &str = include_str!("probe.hpp");
+/// These follow the user's flags, and undo any that would hide or pad what the probe reads.
+const FLAGS: &str = "-O0 -w -fno-lto -fno-sanitize=all -gdwarf-5 -g2 -gz=none -gno-split-dwarf \
+                     -fno-debug-types-section";
 
 /// How hard a probe tries to make the compiler emit tables. Later ways are likelier to be refused,
 /// are slower, or give a stand-in.
@@ -74,6 +77,11 @@ struct Wanted {
 
 impl<'a> Probe<'a> {
     fn new(workspace: &'a Workspace, source: &'a Source, names: &'a [&'a str]) -> Result<Self> {
+        if let Some(name) = names.iter().find(|name| name.ends_with('&')) {
+            return Err(Error::Message(format!(
+                "`{name}` is a reference, which has no layout of its own. Ask for a pointer, or leave out the `&`."
+            )));
+        }
         Ok(Self {
             workspace,
             source,
@@ -286,15 +294,13 @@ impl<'a> Probe<'a> {
     }
 
     fn build(&self, source: Source) -> Result<Binary> {
-        let common =
-            "-O0 -w -fno-lto -gdwarf-5 -g2 -gz=none -gno-split-dwarf -fno-debug-types-section";
         // Tuned for LLDB, clang places bit-fields in the standard way, as g++ does.
         let own = match (self.is_clang, source.language()) {
             (true, _) => "-glldb -fstandalone-debug -fno-access-control",
             (false, Language::C) => "",
             (false, _) => "-femit-class-debug-always -fno-access-control",
         };
-        let source = source.with_flags(common.split(' ').chain(own.split_whitespace()));
+        let source = source.with_flags([FLAGS, own].into_iter().flat_map(str::split_whitespace));
         Ok(Binary::open(&self.workspace.compile(&source)?.path)?)
     }
 }

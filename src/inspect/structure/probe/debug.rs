@@ -1,8 +1,8 @@
 //! A probe's debug information, as a tree in memory.
 
-use crate::Result;
 use crate::inspect::binary::{Binary, Reader};
 use crate::inspect::cpu::WORD;
+use crate::{Error, Result};
 use gimli::{AttributeValue, DebuggingInformationEntry, DwTag, Operation, UnitRef};
 use std::collections::HashMap;
 use std::ops::Index;
@@ -59,6 +59,9 @@ impl Tree {
         let mut nodes: HashMap<Id, Node> = HashMap::new();
         let mut headers = dwarf.units();
         while let Some(header) = headers.next()? {
+            if i64::from(header.address_size()) != WORD {
+                return Err(Error::Message("Only 64-bit code can be inspected. Remove the flag that asks for another target.".into()));
+            }
             let unit = dwarf.unit(header)?;
             let unit = unit.unit_ref(&dwarf);
             let mut ancestors: Vec<Id> = Vec::new();

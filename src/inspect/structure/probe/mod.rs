@@ -187,16 +187,22 @@ fn unknown_type(
         .filter(|it| !it.contains("__") && !it.contains("::_"))
         .collect();
     let ending = format!("::{word}");
+    let is_unknown = [
+        "not declared",
+        "not been declared",
+        "undeclared",
+        "cannot find",
+        "not a member",
+        "no member",
+        "unknown",
+    ];
     let advice = match known.iter().find(|it| it.ends_with(&ending) && it != name) {
-        Some(qualified) if !known.contains(word) => format!(" Did you mean `{qualified}`?"),
-        _ if !known.contains(word) => suggest(word, &known),
-        _ if ["not declared", "undeclared", "cannot find"]
-            .iter()
-            .any(|it| complaint.contains(it)) =>
-        {
+        _ if !is_unknown.iter().any(|it| complaint.contains(it)) => String::new(),
+        _ if known.contains(word) => {
             " Give its whole path; if it is declared inside a function, move it out.".into()
         }
-        _ => String::new(),
+        Some(qualified) => format!(" Did you mean `{qualified}`?"),
+        None => suggest(if name.ends_with(word) { name } else { word }, &known),
     };
     Error::Message(format!(
         "Cannot inspect `{name}` in `{file}`: {complaint}.{advice}"
