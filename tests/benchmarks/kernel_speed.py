@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -156,12 +156,12 @@ evcxr_figure((640, 400), |root| {{
 
 def cpp(contender: Contender) -> Samples:
     """The other side here is plain g++, with the kernel's default flags, and a run."""
-    with contender.kernel() as kernel:
-        settle(kernel)
+    with contender.kernel() if contender.name == OURS else nullcontext() as kernel:
 
         def compile_and_run(headers: list[str], number: int) -> float:
             source = "".join(f"#include <{name}>\n" for name in headers) + cpp_main(number)
-            if contender.name == OURS:
+            if kernel:
+                settle(kernel)
                 return run(kernel, f"%%cpp\n{source}", number)
             (contender.folder / "cell.cpp").write_text(source)
             command = "g++ -std=c++20 -O2 cell.cpp -o cell && ./cell"
@@ -171,15 +171,15 @@ def cpp(contender: Contender) -> Samples:
             return time.perf_counter() - began
 
         compile_and_run(HEADERS, fresh())
-        settle(kernel)
         for number in (fresh() for _ in range(3)):
             yield "A new C++ cell, with headers used before", compile_and_run(HEADERS, number)
             yield "The same C++ cell again", compile_and_run(HEADERS, number)
-        # Both sides get the same headers in each repeat, and no earlier run has had them.
-        repeat = len(contender.samples["A C++ cell with new headers"])
-        headers = random.Random(os.getpid() + repeat).sample(OTHER_HEADERS, 4)
-        headers += ["iostream", "memory", "vector"]
-        yield "A C++ cell with new headers", compile_and_run(headers, fresh())
+        label = "A C++ cell with new headers"
+        for _ in range(3):
+            # Both sides get the same lists, and no earlier run has had them.
+            chance = random.Random(f"{os.getpid()} {len(contender.samples[label])}")
+            headers = [*chance.sample(OTHER_HEADERS, 4), "iostream", "memory", "vector"]
+            yield label, compile_and_run(headers, fresh())
 
 
 def assistance(contender: Contender) -> Samples:
