@@ -6,8 +6,8 @@ use super::local::{LocalRig, Routine};
 use super::machine::Turn;
 use super::progress::Tracker;
 use super::sampler::{self, Case, Effort, MOST_COMBINATIONS};
-use super::{Checksum, Placement, Report};
-use crate::display::Live;
+use super::{Checksum, Placement, Report, View};
+use crate::display::{Live, show};
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::rc::Rc;
@@ -274,12 +274,13 @@ impl Default for Bench<'_> {
 
 impl Settings {
     fn conclude(&self, mut report: Report) -> Report {
+        if !self.title.is_empty() {
+            report.title.clone_from(&self.title);
+        }
         // The benches of a sweep share its tracker, and the outermost ends last.
         if Rc::strong_count(&self.tracker) == 1 {
             self.tracker.borrow_mut().finish();
-        }
-        if !self.title.is_empty() {
-            report.title.clone_from(&self.title);
+            show(View::Record(report.clone()));
         }
         report
     }

@@ -21,10 +21,13 @@ namespace dispatch_lab {
 
 // Makes the compiler compute `value`, and forget what it knew about memory.
 template <class T> [[gnu::always_inline]] inline void keep(const T& value) {
-    if constexpr (__is_trivially_copyable(T) && (sizeof(T) == 4 || sizeof(T) == 8))
-        asm volatile("" : : "r,m"(value) : "memory");
-    else
+    if constexpr (__is_trivially_constructible(T, const T&) && sizeof(T) <= 16) {
+        // A copy, so that the original can stay in a register.
+        T copy(value);
+        asm volatile("" : : "r"(&copy) : "memory");
+    } else {
         asm volatile("" : : "r"(&value) : "memory");
+    }
 }
 
 // Returns `value`, of which the compiler then knows nothing: not even the type behind a pointer.
@@ -127,7 +130,7 @@ template <class Items, class Call>
 
 namespace detail {
 
-// The process that runs the cases. `Host` in cpp.rs has the same fields, in the same order.
+// The process that runs the cases. `Host` in child/cpp.rs has the same fields, in the same order.
 struct Host {
     void (*offer)(const char* value);
     const char* (*choose)(const char* parameter);

@@ -36,3 +36,9 @@ pub(crate) fn with_parameters(name: &str, parameters: &[(String, String)]) -> St
         _ => format!("{name} ({})", assignments(parameters)),
     }
 }
+
+/// The values as numbers, if they all are.
+pub(crate) fn numbers(values: &[String]) -> Option<Vec<f64>> {
+    let number = |value: &String| value.parse().ok().filter(|number: &f64| number.is_finite());
+    values.iter().map(number).collect()
+}

@@ -22,15 +22,17 @@ pub fn running_case() -> Option<&'static str> {
 /// Calls a closure, given by its address, a number of times.
 pub(super) type Loop = unsafe extern "C-unwind" fn(*mut c_void, u64);
 
+/// Makes one call of a closure, given by its address, and returns the result.
+pub(super) type Check = Box<dyn Fn(*mut c_void) -> Checksum>;
+
 /// A closure of either language, with the loops that were compiled around it.
 pub(super) struct Routine<'a> {
-    pub closure: *mut c_void,
+    closure: *mut c_void,
     /// One for each placement; or one alone, where the linker does the moving.
-    pub loops: Vec<Loop>,
-    /// Makes one call and returns its result, if the case is checked.
-    pub result: Option<unsafe fn(*mut c_void) -> Checksum>,
-    pub release: unsafe fn(*mut c_void),
-    pub borrows: PhantomData<&'a ()>,
+    loops: Vec<Loop>,
+    check: Option<Check>,
+    release: unsafe fn(*mut c_void),
+    borrows: PhantomData<&'a ()>,
 }
 
 impl<'a> Routine<'a> {
@@ -45,26 +47,39 @@ impl<'a> Routine<'a> {
                 padded_loop::<{ OFFSETS[3] }, F, R>,
             ]
         };
-        Self::from_parts(Box::into_raw(Box::new(closure)).cast(), loops, release::<F>)
+        let closure = Box::into_raw(Box::new(closure)).cast();
+        // SAFETY: each part is for an `F`, which is in a box that only `release` frees.
+        unsafe { Self::from_parts(closure, loops, None, release::<F>) }
     }
 
     pub fn checked<const RELINKED: bool, F: FnMut() -> R + 'a, R: Into<Checksum>>(
         closure: F,
     ) -> Self {
-        let mut routine = Self::new::<RELINKED, F, R>(closure);
         // SAFETY: a routine passes its own closure, which is an `F`.
-        routine.result = Some(|closure| unsafe { (*closure.cast::<F>())() }.into());
-        routine
+        let check = |closure: *mut c_void| unsafe { (*closure.cast::<F>())() }.into();
+        Self::new::<RELINKED, F, R>(closure).with_check(check)
     }
 
-    fn from_parts(closure: *mut c_void, loops: &[Loop], release: unsafe fn(*mut c_void)) -> Self {
+    /// # Safety
+    /// The loops, `check` and `release` must be for `closure`, which must live until it is released.
+    pub unsafe fn from_parts(
+        closure: *mut c_void,
+        loops: &[Loop],
+        check: Option<Check>,
+        release: unsafe fn(*mut c_void),
+    ) -> Self {
         Self {
             closure,
             loops: loops.to_vec(),
-            result: None,
+            check,
             release,
             borrows: PhantomData,
         }
+    }
+
+    fn with_check(mut self, check: fn(*mut c_void) -> Checksum) -> Self {
+        self.check = Some(Box::new(check));
+        self
     }
 
     fn run(&mut self, placement: usize, calls: u64) {
@@ -129,10 +144,7 @@ impl Rig for LocalRig<'_> {
     fn examine(&mut self, case: usize, window: usize) -> Result<Examination> {
         let (name, items, routine) = &mut self.routines[case];
         named(name, || {
-            // SAFETY: `result` was made for this closure.
-            let checksum = routine
-                .result
-                .map(|result| unsafe { result(routine.closure) });
+            let checksum = routine.check.as_ref().map(|check| check(routine.closure));
             // The first call binds symbols and fills caches, which no timed call will do.
             routine.run(0, 1);
             let entry = routine.loops[0] as usize as u64;

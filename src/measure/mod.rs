@@ -20,6 +20,8 @@
 
 mod bench;
 mod checksum;
+#[doc(hidden)]
+pub mod child;
 mod counters;
 mod error;
 mod evidence;
@@ -32,7 +34,10 @@ mod progress;
 mod report;
 mod sampler;
 pub(crate) mod statistics;
+#[cfg(feature = "tools")]
+mod suite;
 mod view;
+mod wire;
 mod workload;
 
 pub use bench::Bench;
@@ -46,6 +51,8 @@ pub use progress::Progress;
 pub use report::{Placement, Report};
 pub use sampler::{MOST_COMBINATIONS, OFFSETS};
 pub use statistics::{Interval, Ratio};
+#[cfg(feature = "tools")]
+pub use suite::Suite;
 pub use view::{Figure, Plot, PlotKind, View, figure};
 pub use workload::{LONG_SHUFFLE, Order, chained, independent, permutation, type_sequence};
 

@@ -250,6 +250,13 @@ impl Report {
         }
     }
 
+    /// The parameters that are not the same for every case.
+    pub(crate) fn varying_parameters(&self) -> Vec<String> {
+        let mut names = self.parameters();
+        names.retain(|name| distinct(self.cases.iter().map(|case| case.parameter(name))).len() > 1);
+        names
+    }
+
     /// The case's name, after its file if another file of its language uses the name too, or else
     /// after its language if the report has both.
     pub(crate) fn full_name(&self, case: &Measurement) -> String {

@@ -41,7 +41,7 @@ pub(super) struct Effort {
 }
 
 /// What was declared about one case.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Case {
     pub name: String,
     pub items: Option<u64>,
@@ -70,14 +70,18 @@ pub(super) trait Rig {
 
 impl Default for Effort {
     fn default() -> Self {
-        Self {
-            budget: Duration::from_millis(if settings::quick() { 6 } else { 32 }),
-            window: 2_000,
-        }
+        Self::usual(settings::quick())
     }
 }
 
 impl Effort {
+    pub fn usual(is_quick: bool) -> Self {
+        Self {
+            budget: Duration::from_millis(if is_quick { 6 } else { 32 }),
+            window: 2_000,
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         if self.budget > LONGEST_BUDGET {
             let most = LONGEST_BUDGET.as_secs();
@@ -107,6 +111,13 @@ impl Effort {
 }
 
 impl Case {
+    pub fn language(&self) -> &'static str {
+        match &self.source {
+            Some(source) if !source.file.ends_with(".rs") => "C++",
+            _ => "Rust",
+        }
+    }
+
     pub fn label(&self) -> String {
         let name = match &self.source {
             Some(source) => format!("{}: {}", source.file, self.name),
@@ -302,10 +313,9 @@ fn summarise(
     let typical = |counted: &[Counters], field: fn(&Counters) -> f64| {
         median(&mut Vec::from_iter(counted.iter().map(field)))
     };
-    let is_cpp = (case.source.as_ref()).is_some_and(|source| !source.file.ends_with(".rs"));
     Measurement {
         name: case.name.clone(),
-        language: if is_cpp { "C++" } else { "Rust" }.into(),
+        language: case.language().into(),
         source: case.source.clone(),
         parameters: case.parameters.clone(),
         items: case.items,

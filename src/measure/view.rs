@@ -1,5 +1,6 @@
 //! The ways to look at a report, as data. Nothing here draws a report.
 
+use super::lists::numbers;
 use super::{Progress, Report};
 use crate::display::{Artifact, Show};
 use plotters::coord::Shift;
@@ -16,6 +17,8 @@ pub enum View {
     Table(Report),
     /// One plot of a report.
     Plot(Plot),
+    /// A report that has just been made, for whoever keeps a record of the run. It draws nothing.
+    Record(Report),
     /// How far a long timing has got.
     Progress(Progress),
     /// A figure that the user drew.
@@ -103,6 +106,27 @@ impl Report {
         View::Table(self.clone())
     }
 
+    /// The plot that shows under the table: a sweep if a number was swept, or else a row for each
+    /// case, or a heat map if there would be too many rows.
+    pub fn suitable_plot(&self) -> Plot {
+        const READABLE_ROWS: usize = 40;
+        let swept = self.varying_parameters().into_iter().map(|name| {
+            let values = self.values(&name);
+            (
+                numbers(&values).is_some() && values.len() > 2,
+                values.len(),
+                name,
+            )
+        });
+        match swept.max() {
+            Some((true, _, name)) => self.plot_sweep(&name),
+            Some((_, _, name)) if self.cases.len() > READABLE_ROWS && name != Plot::CASE => {
+                self.heat_map(&name, Plot::CASE)
+            }
+            _ => self.plot(),
+        }
+    }
+
     /// Each case's time, with its interval and its range over the placements.
     pub fn plot(&self) -> Plot {
         self.plot_as(PlotKind::Intervals)
@@ -182,9 +206,10 @@ impl View {
     /// The report that this shows, if it shows one.
     pub fn report(&self) -> Option<&Report> {
         match self {
-            Self::Report(report) | Self::Table(report) | Self::Plot(Plot { report, .. }) => {
-                Some(report)
-            }
+            Self::Report(report)
+            | Self::Table(report)
+            | Self::Record(report)
+            | Self::Plot(Plot { report, .. }) => Some(report),
             Self::Progress(_) | Self::Figure(_) => None,
         }
     }

@@ -3,9 +3,11 @@
 mod arguments;
 mod asm;
 mod assist;
+mod bench;
 mod file;
 mod help;
 mod layout;
+mod timeit;
 mod trace;
 mod vtable;
 
@@ -28,6 +30,8 @@ const ALL: &[Magic] = &[
     trace::MAGIC,
     layout::MAGIC,
     vtable::MAGIC,
+    timeit::MAGIC,
+    bench::MAGIC,
     help::MAGIC,
 ];
 

@@ -65,7 +65,7 @@ impl<'a> Marks<'a> {
         Ok(Self {
             plot,
             all,
-            varying: varying_parameters(report),
+            varying: report.varying_parameters(),
         })
     }
 
@@ -192,16 +192,9 @@ impl<'a> Marks<'a> {
     }
 }
 
-/// The parameters that are not the same for every case.
-pub(super) fn varying_parameters(report: &Report) -> Vec<String> {
-    let mut names = report.parameters();
-    names.retain(|name| distinct(report.cases.iter().map(|case| case.parameter(name))).len() > 1);
-    names
-}
-
 /// The report's title or else `untitled`, with the parameters that all cases share.
 pub(super) fn heading(report: &Report, untitled: &str) -> String {
-    let varying = varying_parameters(report);
+    let varying = report.varying_parameters();
     let mut shared = report.cases[0].parameters.clone();
     shared.retain(|(name, _)| !varying.contains(name));
     with_parameters(

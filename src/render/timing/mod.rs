@@ -11,46 +11,27 @@ mod table;
 use super::Rendered;
 use super::style::escape;
 use crate::Result;
-use crate::measure::{Figure, Plot, PlotKind, Progress, Report, View};
+use crate::measure::{Figure, Plot, PlotKind, Progress, View};
 use marks::Marks;
 
-/// With more cases than this, a parameter that is not a number gets a heat map in place of rows.
-const READABLE_ROWS: usize = 40;
-
 pub(super) fn render(view: &View) -> Result<Vec<Rendered>> {
-    if view.report().is_some_and(|report| report.cases.is_empty()) {
+    let is_empty = view.report().is_some_and(|report| report.cases.is_empty());
+    if is_empty && !matches!(view, View::Record(_)) {
         return Ok(vec![text_only("This report has no cases.".into())]);
     }
     Ok(match view {
         View::Report(report) => {
             // A report that is too large to plot still has its table.
             let plot =
-                plot(&suitable_plot(report)).unwrap_or_else(|error| text_only(error.to_string()));
+                plot(&report.suitable_plot()).unwrap_or_else(|error| text_only(error.to_string()));
             vec![table::full(report).render(), plot]
         }
         View::Table(report) => vec![table::full(report).render()],
         View::Plot(chosen) => vec![plot(chosen)?],
+        View::Record(_) => Vec::new(),
         View::Progress(progress) => vec![progress_bar(progress)],
         View::Figure(figure) => vec![own_figure(figure)],
     })
-}
-
-fn suitable_plot(report: &Report) -> Plot {
-    let swept = marks::varying_parameters(report).into_iter().map(|name| {
-        let values = report.values(&name);
-        (
-            sweep::numbers(&values).is_some() && values.len() > 2,
-            values.len(),
-            name,
-        )
-    });
-    match swept.max() {
-        Some((true, _, name)) => report.plot_sweep(&name),
-        Some((_, _, name)) if report.cases.len() > READABLE_ROWS && name != Plot::CASE => {
-            report.heat_map(&name, Plot::CASE)
-        }
-        _ => report.plot(),
-    }
 }
 
 fn plot(plot: &Plot) -> Result<Rendered> {

@@ -7,7 +7,7 @@ use super::marks::{Mark, Marks, Panel, check_size};
 use super::scale::{Scale, extent};
 use crate::Result;
 use crate::measure::Plot;
-use crate::measure::lists::distinct;
+use crate::measure::lists::{distinct, numbers};
 use plotters::style::Color;
 
 const MOST_LINES: usize = 40;
@@ -92,12 +92,6 @@ pub(super) fn draw(marks: &Marks, parameter: &str) -> Result<String> {
             }
         },
     )
-}
-
-/// The values as numbers, if they all are.
-pub(super) fn numbers(values: &[String]) -> Option<Vec<f64>> {
-    let number = |value: &String| value.parse().ok().filter(|number: &f64| number.is_finite());
-    values.iter().map(number).collect()
 }
 
 /// A tick for each value. Numbers lie to scale, and words at equal steps.

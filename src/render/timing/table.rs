@@ -1,6 +1,6 @@
 //! A report's table, and the plain form of each plot.
 
-use super::marks::{self, Mark, Marks, varying_parameters};
+use super::marks::{self, Mark, Marks};
 use super::scale::{duration, extent, unit};
 use crate::measure::lists::distinct;
 use crate::measure::statistics::three_figures;
@@ -28,7 +28,7 @@ pub(super) fn full(report: &Report) -> TextTable {
         }
     };
     column("case", &|case| Some(report.full_name(case)));
-    for name in varying_parameters(report) {
+    for name in report.varying_parameters() {
         column(&name, &|case| case.parameter(&name).map(String::from));
     }
     let is_mixed = distinct(report.cases.iter().map(|case| case.items.is_some())).len() > 1;
