@@ -1,12 +1,15 @@
 //! Getting a machine ready: registering the kernel, starting JupyterLab and checking the tools.
 
+mod doctor;
 mod install;
 mod kernelspec;
 mod lab;
 
 pub use kernelspec::language_info;
 
+use crate::notebook::Stop;
 use anyhow::Result;
+use dispatch_lab::process::Cancel;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -18,6 +21,8 @@ pub enum Command {
     Install(Place),
     /// Remove the kernel from Jupyter
     Uninstall(Place),
+    /// Check compilers, Jupyter, the browser, the timer and machine noise
+    Doctor,
 }
 
 #[derive(clap::Args)]
@@ -30,10 +35,21 @@ pub struct Place {
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
-            Self::Lab(arguments) => match arguments.run(&Default::default())? {},
-            Self::Install(place) => install::install(place.prefix.as_deref(), &Default::default())?,
-            Self::Uninstall(place) => install::uninstall(place.prefix.as_deref())?,
+            Self::Lab(arguments) => match interruptible(|cancel| arguments.run(cancel))? {},
+            Self::Install(Place { prefix }) => {
+                interruptible(|cancel| install::install(prefix.as_deref(), cancel))?;
+            }
+            Self::Uninstall(Place { prefix }) => install::uninstall(prefix.as_deref())?,
+            Self::Doctor => return Ok(doctor::run()),
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// cargo and pip run in process groups of their own, which Ctrl-C does not reach by itself.
+fn interruptible<T>(work: impl FnOnce(&Cancel) -> Result<T>) -> Result<T> {
+    let cancel = Cancel::default();
+    let (result, _) = Stop::on_signals()?.watch(&cancel, None, || work(&cancel));
+    cancel.check()?;
+    result
 }

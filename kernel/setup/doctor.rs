@@ -1,0 +1,176 @@
+//! `doctor`: what this machine has, and the fix for whatever it lacks.
+
+use super::install::{RUST_SOURCE_FIX, has_rust_source};
+use super::kernelspec::{Kernelspec, version_number};
+use super::lab::JupyterLab;
+use anyhow::{Context, Result, ensure};
+use dispatch_lab::measure::Bench;
+use dispatch_lab::settings;
+use dispatch_lab::toolchain::{Cache, Compiler, Source, Workspace};
+use std::hint::black_box;
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+/// A clock that is slower to read than this is not the processor's own counter.
+const SLOWEST_CLOCK: Duration = Duration::from_nanos(500);
+/// The widest interval, as a fraction, that still shows the smaller effects of the course.
+const WIDEST_INTERVAL: f64 = 0.05;
+
+/// Gives what it found, or what is wrong and its fix.
+type Check = fn() -> Result<String>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    /// The course does not run without it.
+    Required,
+    Optional,
+}
+
+const CHECKS: &[(&str, Need, Check)] = &[
+    ("cache", Need::Required, cache),
+    ("rustc", Need::Required, rustc),
+    ("cargo", Need::Required, cargo),
+    ("rust-src", Need::Optional, rust_source),
+    ("g++", Need::Required, || cpp("g++")),
+    ("clang++", Need::Optional, || cpp("clang++")),
+    ("JupyterLab", Need::Optional, jupyter),
+    ("kernel", Need::Optional, kernel),
+    ("browser", Need::Optional, browser),
+    ("processor", Need::Optional, processor),
+    ("timer", Need::Optional, timer),
+    ("noise", Need::Optional, noise),
+];
+
+pub fn run() -> ExitCode {
+    let mut failures = 0;
+    for &(name, need, check) in CHECKS {
+        let (verdict, text) = match check() {
+            Ok(found) => ("ok", found),
+            Err(lack) if need == Need::Optional => ("note", format!("{lack:#}")),
+            Err(lack) => {
+                failures += 1;
+                ("FAIL", format!("{lack:#}"))
+            }
+        };
+        println!("{verdict:<5} {name:<11} {text}");
+    }
+    if failures > 0 {
+        println!("\nThe course cannot run until each FAIL is mended.");
+        return ExitCode::FAILURE;
+    }
+    println!("\nThe course can run: try `dispatch-lab run` or `dispatch-lab lab`.");
+    ExitCode::SUCCESS
+}
+
+fn cache() -> Result<String> {
+    let folder = settings::private_folder(settings::cache_folder())?;
+    tempfile::tempfile_in(&folder).with_context(|| {
+        let (variable, folder) = (settings::CACHE_VARIABLE, folder.display());
+        format!("Set {variable} to a folder that you can write to. {folder} is not one")
+    })?;
+    Ok(folder.display().to_string())
+}
+
+fn rustc() -> Result<String> {
+    const OLDEST: &str = env!("CARGO_PKG_RUST_VERSION");
+    let numbers = |version: &str| -> Vec<u32> {
+        let parts = version.split(['.', '-']);
+        parts.map_while(|part| part.parse().ok()).collect()
+    };
+    let rustc = Compiler::rustc()?;
+    ensure!(
+        numbers(version_number(&rustc)) >= numbers(OLDEST),
+        "{} is older than {OLDEST}. Run `rustup update`.",
+        rustc.version
+    );
+    try_program("doctor.rs", "fn main() {}", "g++").context("it cannot build a program")?;
+    Ok(rustc.version)
+}
+
+fn cargo() -> Result<String> {
+    Ok(Compiler::find("cargo")?.version)
+}
+
+fn rust_source() -> Result<String> {
+    let is_there = Compiler::rustc().is_ok_and(|rustc| has_rust_source(&rustc));
+    ensure!(is_there, "Missing. {RUST_SOURCE_FIX}");
+    Ok("installed".into())
+}
+
+fn cpp(name: &str) -> Result<String> {
+    let compiler = Compiler::find(name)?;
+    let program = "#include <concepts>\nint main() { return !std::integral<int>; }";
+    try_program("doctor.cpp", program, name).with_context(|| {
+        format!("Install a newer {name}, with its C++ library. This one cannot build C++20")
+    })?;
+    Ok(compiler.version)
+}
+
+/// Builds and runs a program the way that a cell does, past the user's cache.
+fn try_program(file: &str, text: &str, cpp_compiler: &str) -> Result<()> {
+    let folder = tempfile::tempdir_in(settings::private_folder(settings::cache_folder())?)?;
+    let workspace = Workspace::new()?.with_cache(Cache::at(&folder)?);
+    let workspace = workspace.with_cpp_compiler(cpp_compiler);
+    let program = workspace.build(&Source::new(file, text)?)?;
+    let status = Command::new(&program.path).status()?;
+    ensure!(status.success(), "its program ended with {status}");
+    Ok(())
+}
+
+fn jupyter() -> Result<String> {
+    let lab = JupyterLab::find()?
+        .context("Not found. `dispatch-lab lab` installs a private one; `run` needs none.")?;
+    Ok(format!("{} at {}", lab.version, lab.program.display()))
+}
+
+fn kernel() -> Result<String> {
+    let found = Kernelspec::find()?.context("Not registered. Run `dispatch-lab install`.")?;
+    let folder = found.folder.display();
+    ensure!(
+        found.is_current()?,
+        "{folder} holds another build of dispatch-lab. Run `dispatch-lab install` again."
+    );
+    Ok(folder.to_string())
+}
+
+fn browser() -> Result<String> {
+    Ok(crate::notebook::find_browser()?.display().to_string())
+}
+
+fn processor() -> Result<String> {
+    let architecture = std::env::consts::ARCH;
+    ensure!(
+        architecture == "x86_64",
+        "%asm, %trace and instruction counts need x86-64, and this is {architecture}."
+    );
+    let cores = std::thread::available_parallelism()?;
+    Ok(format!("x86-64, {cores} logical cores"))
+}
+
+fn timer() -> Result<String> {
+    let tick = || {
+        let start = Instant::now();
+        std::iter::repeat_with(|| start.elapsed()).find(|elapsed| !elapsed.is_zero())
+    };
+    let step = (0..100).filter_map(|_| tick()).min().unwrap_or_default();
+    ensure!(
+        step <= SLOWEST_CLOCK,
+        "It steps by {step:?}, which blurs short samples. Select the `tsc` clock source, \
+         or time outside this virtual machine."
+    );
+    Ok(format!("steps by {step:?}"))
+}
+
+fn noise() -> Result<String> {
+    let work = || (0..1_000_u64).fold(1_u64, |x, y| black_box(x.wrapping_mul(3) ^ y));
+    let bench = Bench::new().case("first", work).case("second", work);
+    let report = bench.try_run()?;
+    let ratio = report.ratio("first", "second");
+    let finding = format!("the same code against itself reads {ratio}");
+    let is_busy = report.cases.iter().any(|case| case.noise.busy);
+    ensure!(
+        !is_busy && ratio.high - ratio.low <= WIDEST_INTERVAL,
+        "The machine is busy: {finding}. Close other programs, and plug a laptop in."
+    );
+    Ok(finding)
+}
