@@ -22,7 +22,8 @@ use std::collections::{BTreeSet, HashMap};
 
 /// With a number and `_`, the name of a function that takes a pointer to one of the types, and a
 /// pointer to an array as long as that type's alignment.
-const MARK: &str = "dispatch_lab_subject_";
+/// It leaves out this crate's name, since a Rust file that mentions it is linked with the crate.
+const MARK: &str = "subject_of_probe_";
 
 /// The size, alignment, bases, fields and padding of each of `types`, written as `source` would
 /// write them after its last line. They may be private, and need not be used.

@@ -78,19 +78,19 @@ fn compile(
         probe.flags.drain(at..probe.flags.len().min(at + words));
     }
     probe = probe.with_flags(FLAGS.split_whitespace());
-    probe.text += "\nextern crate core as dispatch_lab_core;\n";
+    probe.text += "\nextern crate core as core_for_probe;\n";
     for (index, name) in types.iter().enumerate() {
         let _ = writeln!(
             probe.text,
             "#[unsafe(no_mangle)] fn {MARK}{index}_(_it: *const ({name}), \
-             _align: *const [u8; dispatch_lab_core::mem::align_of::<{name}>()]) {{}}"
+             _align: *const [u8; core_for_probe::mem::align_of::<{name}>()]) {{}}"
         );
     }
     for (index, (name, as_trait)) in types.iter().zip(traits).enumerate() {
         let _ = writeln!(
             probe.text,
             "#[unsafe(no_mangle)] static mut {MARK}{index}_pointer: *const (dyn {as_trait}) = \
-             dispatch_lab_core::ptr::null::<{name}>();"
+             core_for_probe::ptr::null::<{name}>();"
         );
     }
     loop {
