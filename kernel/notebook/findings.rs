@@ -2,13 +2,25 @@
 
 use dispatch_lab::display::Artifact;
 use dispatch_lab::lesson::{Claim, Verdict};
+use dispatch_lab::measure::{Measurement, Report};
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Findings {
     /// The last evaluation of each claim.
     pub claims: Vec<Claim>,
+    pub timings: Vec<Timing>,
     pub inspections: Vec<Inspection>,
+    #[serde(skip)]
+    timed: HashSet<String>,
+}
+
+/// Timed cases with their raw samples. A case is kept once, however often it is drawn.
+#[derive(Serialize, Deserialize)]
+pub struct Timing {
+    pub cell: usize,
+    pub report: Report,
 }
 
 /// Assembly, a stepped call, layouts or method tables.
@@ -22,7 +34,10 @@ impl Findings {
     pub fn add(&mut self, cell: usize, artifact: Artifact) {
         match artifact {
             Artifact::Lesson(view) => view.claims().iter().for_each(|claim| self.add_claim(claim)),
-            Artifact::Timing(_) => {}
+            Artifact::Timing(view) => view
+                .report()
+                .into_iter()
+                .for_each(|report| self.add_report(cell, report)),
             data => self.inspections.push(Inspection { cell, data }),
         }
     }
@@ -36,6 +51,22 @@ impl Findings {
         };
         let tallies: Vec<String> = Verdict::ALL.into_iter().filter_map(tally).collect();
         (!tallies.is_empty()).then(|| tallies.join(", "))
+    }
+
+    fn add_report(&mut self, cell: usize, report: &Report) {
+        let identity = |case: &Measurement| {
+            format!(
+                "{:?}",
+                (case.batch, &case.name, &case.source, &case.parameters)
+            )
+        };
+        let mut report = report.clone();
+        report
+            .cases
+            .retain(|case| self.timed.insert(identity(case)));
+        if !report.cases.is_empty() {
+            self.timings.push(Timing { cell, report });
+        }
     }
 
     fn add_claim(&mut self, claim: &Claim) {

@@ -1,5 +1,6 @@
 //! Notebooks without Jupyter: running them, rendering them and comparing runs.
 
+mod compare;
 mod destination;
 mod document;
 mod findings;
@@ -25,6 +26,8 @@ pub enum Command {
     Run(run::Arguments),
     /// Render recorded notebooks as HTML, PDF or slides; needs no compiler
     Handout(handout::Arguments),
+    /// List what differs between two runs
+    Compare(compare::Arguments),
 }
 
 impl Command {
@@ -32,6 +35,7 @@ impl Command {
         match self {
             Self::Run(arguments) => arguments.run(),
             Self::Handout(arguments) => arguments.run(),
+            Self::Compare(arguments) => arguments.run(),
         }
     }
 }

@@ -67,13 +67,18 @@ impl Record {
         let parameters: Vec<String> = (self.inputs.parameters.iter())
             .map(|(name, value)| format!("{name} = {value}"))
             .collect();
-        let hash: String = self.inputs.sources_sha256.chars().take(16).collect();
         let mut facts = self.environment.summary();
         facts.push(("Compilers", compilers.join("\n")));
         facts.push(("Parameters", parameters.join(", ")));
-        facts.push(("Sources", format!("SHA-256 {hash}…")));
+        facts.push(("Sources", self.inputs.short_hash()));
         facts.retain(|(_, value)| !value.is_empty());
         facts
+    }
+}
+
+impl Inputs {
+    pub fn short_hash(&self) -> String {
+        format!("SHA-256 {:.16}…", self.sources_sha256)
     }
 }
 

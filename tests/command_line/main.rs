@@ -1,5 +1,6 @@
 //! `run`, `handout` and `compare`, as a user calls them.
 
+mod compare;
 mod handout;
 mod run;
 

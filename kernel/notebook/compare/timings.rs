@@ -1,0 +1,195 @@
+//! Which timings moved between two runs, by more than noise and drift would explain.
+
+use super::Section;
+use super::pairing::{Keyed, Pair};
+use crate::notebook::results::NotebookResult;
+use dispatch_lab::measure::{Measurement, Report};
+
+/// A machine's speed drifts between runs. That cancels in a ratio but not in a time, so a time must
+/// move by this many effect sizes.
+pub const TIME_FACTOR: f64 = 2.0;
+
+/// The chance that noise puts anything at all on the list.
+const FALSE_ALARM_RATE: f64 = 0.05;
+
+/// A ratio or a time, with its 95% interval.
+pub struct Estimate {
+    is_ratio: bool,
+    value: f64,
+    low: f64,
+    high: f64,
+}
+
+/// Each case's ratio to its baseline, or its time if it has no baseline but itself.
+pub fn estimates(notebook: &NotebookResult) -> Keyed<Estimate> {
+    let estimate = |(report, case): (&Report, &Measurement)| {
+        let baseline = (report.baseline_of(case)).filter(|baseline| !std::ptr::eq(*baseline, case));
+        let name = name(report, case);
+        let (key, [value, low, high]) = match baseline {
+            Some(baseline) => {
+                let ratio = case.ratio_to(baseline);
+                (
+                    format!("{name} / {}", baseline.name),
+                    [ratio.estimate, ratio.low, ratio.high],
+                )
+            }
+            None => {
+                let time = case.time();
+                (name, [time.estimate, time.low, time.high])
+            }
+        };
+        let is_ratio = baseline.is_some();
+        (
+            key,
+            Estimate {
+                is_ratio,
+                value,
+                low,
+                high,
+            },
+        )
+    };
+    cases(notebook).map(estimate).collect()
+}
+
+/// What stepping each case counted.
+pub fn counts(notebook: &NotebookResult) -> Keyed<String> {
+    let counted = |(report, case): (&Report, &Measurement)| {
+        let evidence = case.evidence.as_ref()?;
+        let text = format!(
+            "instructions {}, loads {}, indirect calls {}, allocations {}",
+            evidence.instructions, evidence.loads, evidence.indirect_calls, evidence.allocations
+        );
+        Some((name(report, case), text))
+    };
+    cases(notebook).filter_map(counted).collect()
+}
+
+/// `effect` is a fraction, such as 0.1.
+pub fn compare(pairs: &[Pair<Estimate>], effect: f64) -> Section {
+    let widening =
+        critical_value(FALSE_ALARM_RATE / pairs.len().max(1) as f64) / critical_value(0.05);
+    let difference = |pair: &Pair<Estimate>| {
+        let [Some(first), Some(second)] = &pair.sides else {
+            return Some(pair.absence());
+        };
+        has_moved(first, second, effect, widening).then(|| {
+            let change = (second.value / first.value - 1.0) * 100.0;
+            format!("{}: {first} -> {second} ({change:+.0}%)", pair.key)
+        })
+    };
+    Section {
+        title: "Timings",
+        compared: pairs.len(),
+        differences: pairs.iter().filter_map(difference).collect(),
+        is_result: true,
+    }
+}
+
+/// An interval that reaches zero has no bound on this scale, and so shows no move.
+fn has_moved(first: &Estimate, second: &Estimate, effect: f64, widening: f64) -> bool {
+    let (lower, upper) = match first.value < second.value {
+        true => (first, second),
+        false => (second, first),
+    };
+    let margin = (lower.high / lower.value)
+        .ln()
+        .hypot((upper.value / upper.low).ln());
+    let effect = effect * if first.is_ratio { 1.0 } else { TIME_FACTOR };
+    (upper.value / lower.value).ln() > effect.ln_1p() + widening * margin
+}
+
+/// The distance from zero that a standard normal value exceeds with this `chance`.
+fn critical_value(chance: f64) -> f64 {
+    // SAFETY: this is the signature of erfc in the C library, where it is defined for every value.
+    unsafe extern "C" {
+        safe fn erfc(x: f64) -> f64;
+    }
+    let (mut low, mut high) = (0.0, 40.0);
+    while high - low > 1e-6 {
+        let middle = f64::midpoint(low, high);
+        match erfc(middle / std::f64::consts::SQRT_2) > chance {
+            true => low = middle,
+            false => high = middle,
+        }
+    }
+    low
+}
+
+fn cases(notebook: &NotebookResult) -> impl Iterator<Item = (&Report, &Measurement)> {
+    let reports = notebook
+        .findings
+        .timings
+        .iter()
+        .map(|timing| &timing.report);
+    reports.flat_map(|report| report.cases.iter().map(move |case| (report, case)))
+}
+
+fn name(report: &Report, case: &Measurement) -> String {
+    let file = case.source.as_ref().map_or("", |origin| &origin.file);
+    let parameters = case
+        .parameters
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    let mut parts = vec![report.title.clone(), file.into()];
+    parts.extend(parameters.chain([case.name.clone()]));
+    parts.retain(|part| !part.is_empty());
+    parts.join(", ")
+}
+
+impl std::fmt::Display for Estimate {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self {
+            value, low, high, ..
+        } = self;
+        let unit = if self.is_ratio { "×" } else { " ns" };
+        let places = (2.0 - value.log10().floor()).clamp(0.0, 9.0) as usize;
+        write!(
+            formatter,
+            "{value:.places$}{unit} [{low:.places$}, {high:.places$}]"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a move from 1 to `value` is listed, among `count` timings that are good to `noise`.
+    fn is_listed(is_ratio: bool, value: f64, noise: f64, count: usize) -> bool {
+        let estimate = |value: f64| Estimate {
+            is_ratio,
+            value,
+            low: value / (1.0 + noise),
+            high: value * (1.0 + noise),
+        };
+        let pair = |index| Pair {
+            key: String::new(),
+            sides: [1.0, if index == 0 { value } else { 1.0 }].map(|it| Some(estimate(it))),
+        };
+        let pairs: Vec<_> = (0..count).map(pair).collect();
+        !compare(&pairs, 0.1).differences.is_empty()
+    }
+
+    #[test]
+    fn a_precise_move_is_listed_only_past_the_effect_size() {
+        assert!(!is_listed(true, 1.09, 0.0001, 1));
+        assert!(is_listed(true, 1.11, 0.0001, 1));
+        assert!(is_listed(true, 1.0 / 1.11, 0.0001, 1));
+        assert!(!is_listed(false, 1.19, 0.0001, 1));
+        assert!(is_listed(false, 1.21, 0.0001, 1));
+    }
+
+    #[test]
+    fn noise_and_the_number_compared_both_raise_the_bar() {
+        assert!(is_listed(true, 1.2, 0.05, 1));
+        assert!(!is_listed(true, 1.2, 0.1, 1));
+        assert!(!is_listed(true, 1.2, 0.05, 100));
+    }
+
+    #[test]
+    fn critical_values_are_those_of_the_tables() {
+        assert!((critical_value(0.05) - 1.960).abs() < 0.001);
+        assert!((critical_value(0.001) - 3.291).abs() < 0.001);
+    }
+}
