@@ -118,18 +118,18 @@ mod align {
                 instructions.any(|it| it.label.is_some())
             };
             let rows: Vec<Row> = self.rows.iter().copied().filter(labelled).collect();
-            let sides: [(_, fn(&Row) -> Option<usize>); 2] = [
-                (&mut self.left, |row| row.left),
-                (&mut self.right, |row| row.right),
-            ];
-            for (side, position) in sides {
-                let numbers: Vec<(usize, usize)> = (rows.iter().zip(1..))
-                    .filter_map(|(row, number)| Some((position(row)?, number)))
-                    .filter(|(position, _)| side.instructions[*position].label.is_some())
-                    .collect();
-                Instruction::set_labels(&mut side.instructions, numbers);
-            }
+            relabel(&mut self.left, rows.iter().map(|row| row.left));
+            relabel(&mut self.right, rows.iter().map(|row| row.right));
         }
+    }
+
+    /// Numbers the labels of `side` by their places among `positions`.
+    fn relabel(side: &mut Assembly, positions: impl Iterator<Item = Option<usize>>) {
+        let numbers: Vec<(usize, usize)> = (positions.zip(1..))
+            .filter_map(|(position, number)| Some((position?, number)))
+            .filter(|(position, _)| side.instructions[*position].label.is_some())
+            .collect();
+        Instruction::set_labels(&mut side.instructions, numbers);
     }
 
     fn exact(instruction: &Instruction) -> String {

@@ -1,6 +1,7 @@
 //! Which instructions can have produced what an operand holds.
 
 use crate::inspect::cpu::{Decoded, Memory, Operand, Operation, Register, WORD};
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 /// A search that takes more steps than this is going round a loop that changes the value.
@@ -15,7 +16,12 @@ pub struct Flow<'a> {
     frames: Vec<Frame>,
     /// The places in the frame whose address is taken, and which anything may therefore change.
     escaped: HashSet<i64>,
+    /// A search ends where an earlier one began, or a long function would be walked once for each call.
+    searched: RefCell<HashMap<Search, BTreeSet<Definition>>>,
 }
+
+/// A place, the instruction that reads it, and whether calls are taken to leave it alone.
+type Search = (Place, usize, bool);
 
 /// The stack pointer and the frame pointer, as distances from the stack pointer at entry.
 #[derive(Clone, Copy, Default)]
@@ -75,6 +81,7 @@ impl<'a> Flow<'a> {
             predecessors: vec![Vec::new(); code.len()],
             frames: frames(code, successors),
             escaped: HashSet::new(),
+            searched: RefCell::default(),
         };
         for (at, instruction) in code.iter().enumerate() {
             for next in successors(at) {
@@ -196,8 +203,12 @@ impl<'a> Flow<'a> {
 
     fn search(&self, place: Place, at: usize, through_calls: bool) -> BTreeSet<Definition> {
         let (mut definitions, mut seen) = (BTreeSet::new(), HashSet::new());
-        let mut pending = vec![at];
+        let (mut pending, mut searched) = (vec![at], self.searched.borrow_mut());
         while let Some(at) = pending.pop() {
+            if let Some(known) = searched.get(&(place, at, through_calls)) {
+                definitions.extend(known);
+                continue;
+            }
             if at == 0 {
                 definitions.insert(None);
             }
@@ -213,6 +224,7 @@ impl<'a> Flow<'a> {
                 }
             }
         }
+        searched.insert((place, at, through_calls), definitions.clone());
         definitions
     }
 
