@@ -32,7 +32,7 @@ pub fn single(function: &Assembly) -> Sheet {
         .map(|(line, (text, number))| {
             let (text, tint) = (text.get(margin..).unwrap_or_default(), tint_of(Some(line)));
             vec![
-                Cell::new(number, Look::Margin, tint),
+                Cell::new(number, Look::Faint, tint),
                 Cell::new(text, Look::Plain, tint),
             ]
         });
@@ -40,7 +40,7 @@ pub fn single(function: &Assembly) -> Sheet {
     let row = |instruction: &Instruction| {
         let number = instruction.line.and_then(|line| numbers.get(line).cloned());
         let tint = tint_of(instruction.line);
-        let mut row = vec![Cell::new(number.unwrap_or_default(), Look::Margin, tint)];
+        let mut row = vec![Cell::new(number.unwrap_or_default(), Look::Faint, tint)];
         row.extend(code(instruction, tint));
         row.push(remarks(instruction, None));
         row
@@ -70,7 +70,7 @@ pub fn side_by_side(both: &Comparison) -> Sheet {
             _ => ("|", Some(CHANGED_TINT)),
         };
         let across = |[left, right]: [Option<[Cell; 2]>; 2], sign| -> Vec<Cell> {
-            let sign = Cell::new(sign, Look::Margin, None);
+            let sign = Cell::new(sign, Look::Faint, None);
             (left
                 .unwrap_or_default()
                 .into_iter()
@@ -85,7 +85,7 @@ pub fn side_by_side(both: &Comparison) -> Sheet {
                 .filter(|it| is_notable(it) || tint.is_some() && it.constant.is_some())?;
             let mut remarks = remarks(instruction, tint);
             remarks.text.insert_str(0, "  ↳ ");
-            Some([Cell::new("", Look::Margin, tint), remarks])
+            Some([Cell::new("", Look::Faint, tint), remarks])
         });
         rows.extend(
             below
@@ -130,7 +130,7 @@ fn code(instruction: &Instruction, tint: Option<usize>) -> [Cell; 2] {
     };
     let text = format!("{:7} {}", instruction.mnemonic, instruction.operands);
     [
-        Cell::new(label.unwrap_or_default(), Look::Margin, tint),
+        Cell::new(label.unwrap_or_default(), Look::Faint, tint),
         Cell::new(text.trim_end(), look, tint),
     ]
 }

@@ -9,6 +9,8 @@ const MOST_ROWS: usize = 1000;
 const ROWS_AT_END: usize = 50;
 /// In text, a longer cell pushes its row out, and does not widen the column.
 const WIDEST_COLUMN: usize = 64;
+/// In HTML, only a longer cell may take several lines.
+const LONGEST_UNWRAPPED: usize = 40;
 
 /// Paragraphs and listings, one below the other.
 #[derive(Default)]
@@ -33,8 +35,6 @@ pub struct Cell {
 pub enum Look {
     #[default]
     Plain,
-    /// A line's number, a label or a sign: faint, and never wrapped.
-    Margin,
     Faint,
     Strong,
 }
@@ -59,10 +59,14 @@ impl Cell {
             format!(";background-color:rgba({red},{green},{blue},0.2)")
         });
         let look = match self.look {
-            Look::Plain => "white-space:pre-wrap",
-            Look::Margin => "white-space:pre;color:#888",
-            Look::Faint => "white-space:pre-wrap;color:#888",
-            Look::Strong => "white-space:pre-wrap;font-weight:bold",
+            Look::Plain => "",
+            Look::Faint => ";color:#888",
+            Look::Strong => ";font-weight:bold",
+        };
+        let wrap = if self.text.len() > LONGEST_UNWRAPPED {
+            "pre-wrap"
+        } else {
+            "pre"
         };
         let span = if columns > 1 {
             format!(" colspan=\"{columns}\"")
@@ -71,7 +75,7 @@ impl Cell {
         };
         let text = escape(&self.text);
         format!(
-            "<td{span} style=\"text-align:left;vertical-align:top;border:0;padding:0 6px;{look}{background}\">{text}</td>"
+            "<td{span} style=\"text-align:left;vertical-align:top;border:0;padding:0 6px;white-space:{wrap}{look}{background}\">{text}</td>"
         )
     }
 }

@@ -26,7 +26,7 @@ pub fn steps(trace: &Trace) -> Sheet {
     sheet.listing(rows);
     let objects = trace.objects.iter().zip(1..).map(|(object, number)| {
         vec![
-            Cell::new(format!("object {number}"), Look::Margin, None),
+            Cell::new(format!("object {number}"), Look::Faint, None),
             Cell::new(object, Look::Plain, None),
         ]
     });
@@ -80,7 +80,7 @@ fn row(step: &Step, number: usize) -> Vec<Cell> {
         ),
     };
     vec![
-        Cell::new(format!("{number:3}"), Look::Margin, tint),
+        Cell::new(format!("{number:3}"), Look::Faint, tint),
         Cell::new(instruction, look, tint),
         Cell::new(meaning, look, tint),
     ]

@@ -228,7 +228,7 @@ fn step_call(
         image: Image::new(&found.binary, namer),
         debug: DebugReader::new(&info)?,
         printer: Printer::new(stepping.syntax),
-        narrator: Narrator::new(&space, pointers),
+        narrator: Narrator::new(&space, pointers, &entry),
     };
     let (steps, ending) = recorder.record(tracee, &found.subject.function, stepping.limit)?;
     Ok(Trace {

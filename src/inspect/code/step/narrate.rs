@@ -31,20 +31,20 @@ pub struct Narrator<'a> {
     registers: [Option<(u64, Pointer)>; Register::COUNT],
     memory: HashMap<u64, (u64, Pointer)>,
     /// The registers that still hold what the caller put there, and have not been read.
-    unread: Vec<Register>,
+    unread: Vec<(Register, u64)>,
     /// The arguments that the call has used, and what each points to.
     pub arguments: Vec<(Register, Pointer)>,
     events: Vec<Event>,
 }
 
 impl<'a> Narrator<'a> {
-    pub fn new(space: &'a Space, pointers: Pointers<'a>) -> Self {
+    pub fn new(space: &'a Space, pointers: Pointers<'a>, entry: &Machine) -> Self {
         Self {
             space,
             pointers,
             registers: Default::default(),
             memory: HashMap::new(),
-            unread: Register::ARGUMENTS.to_vec(),
+            unread: Register::ARGUMENTS.map(|it| (it, entry.value(it))).to_vec(),
             arguments: Vec::new(),
             events: Vec::new(),
         }
@@ -84,12 +84,15 @@ impl<'a> Narrator<'a> {
     }
 
     fn note_arguments(&mut self, step: &Executed) {
-        for register in std::mem::take(&mut self.unread) {
+        for (register, value) in std::mem::take(&mut self.unread) {
+            if step.before.value(register) != value {
+                continue;
+            }
             if step.instruction.reads.contains(&register) {
                 let pointer = self.pointer_in(register, step.before);
                 self.arguments.extend(pointer.map(|it| (register, it)));
-            } else if !step.instruction.writes.contains(&register) {
-                self.unread.push(register);
+            } else if step.landing.is_some() || !step.instruction.writes.contains(&register) {
+                self.unread.push((register, value));
             }
         }
     }

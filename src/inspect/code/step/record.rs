@@ -29,6 +29,8 @@ struct Site {
     decoded: Decoded,
     /// None within a library.
     text: Option<String>,
+    /// None within a library, whose own helpers go by the name of the function that was called.
+    function: Option<String>,
 }
 
 impl Recorder<'_> {
@@ -123,7 +125,7 @@ impl Recorder<'_> {
             None => ("runs within a library".to_owned(), Vec::new()),
         };
         Step {
-            function,
+            function: site.function.clone().unwrap_or(function),
             instruction: site.text.clone(),
             meaning,
             events,
@@ -139,7 +141,12 @@ impl Recorder<'_> {
             .filter(|spot| spot.is_program && !self.is_library(spot.address));
         let text = own.map(|spot| self.print(&bytes, spot.address));
         let decoded = cpu::decode(&bytes, address)?;
-        Some(Rc::new(Site { decoded, text }))
+        let function = own.and_then(|_| self.narrator.pointers.function(address));
+        Some(Rc::new(Site {
+            decoded,
+            text,
+            function,
+        }))
     }
 
     /// Whether the code at `address` in the program's file is not the user's.
