@@ -1,6 +1,6 @@
 //! The samples of one case, and what they say.
 
-use super::statistics::{means_by_round, median};
+use super::statistics::{extent, mean, medians, paces};
 use super::{Counters, Evidence, Interval, Ratio};
 use serde::{Deserialize, Serialize};
 
@@ -53,38 +53,41 @@ pub struct Origin {
 pub struct Noise {
     /// Whether other work kept the other cores busy, or took time on this one.
     pub busy: bool,
-    /// The share of the median round that other work took.
+    /// The share of the median sample that other work took.
     pub lost: f64,
 }
 
 impl Measurement {
-    /// Nanoseconds for one call: the median over the rounds of the mean over the placements.
+    /// Nanoseconds for one call: each placement's median, averaged.
     pub fn median_ns(&self) -> f64 {
-        median(&mut means_by_round(&self.samples))
+        mean(&medians(&self.samples))
     }
 
     /// Nanoseconds for one item, or for one call if the case declared no items.
     pub fn time(&self) -> Interval {
-        Interval::of_median(self.rounds()).widened(self.noise.allowance())
+        let estimate = self.per_item(self.median_ns());
+        Interval::around(estimate, paces(&self.samples)).widened(self.noise.allowance())
     }
 
     /// The least and the greatest of the placements' medians, in the unit of [`time`](Self::time).
     pub fn placement_range(&self) -> (f64, f64) {
-        let medians =
-            (self.samples.iter()).map(|samples| self.per_item(median(&mut samples.clone())));
-        medians.fold((f64::INFINITY, 0.0), |(low, high), time| {
-            (low.min(time), high.max(time))
-        })
+        let times = medians(&self.samples).into_iter();
+        extent(times.map(|time| self.per_item(time))).into()
     }
 
-    /// This case's [`time`](Self::time) over `other`'s; round by round, if they were timed together.
+    /// This case's [`time`](Self::time) over `other`'s. If they were timed in the same rounds,
+    /// whatever slowed both alike does not widen the interval.
     pub fn ratio_to(&self, other: &Self) -> Ratio {
+        let unpaired = self.time().over(other.time());
         if self.batch != other.batch {
-            return self.time().over(other.time()).widened(DRIFT).into();
+            return unpaired.widened(DRIFT).into();
         }
-        let pairs = self.rounds().into_iter().zip(other.rounds());
-        let ratios = Interval::of_median(pairs.map(|(own, other)| own / other).collect());
-        ratios
+        let pairs = paces(&self.samples).into_iter().zip(paces(&other.samples));
+        let paired = Interval::around(
+            unpaired.estimate,
+            pairs.map(|(own, other)| own / other).collect(),
+        );
+        paired
             .widened(self.noise.allowance() + other.noise.allowance())
             .into()
     }
@@ -102,11 +105,6 @@ impl Measurement {
 
     pub(crate) fn file(&self) -> Option<&str> {
         self.source.as_ref().map(|source| source.file.as_str())
-    }
-
-    fn rounds(&self) -> Vec<f64> {
-        let means = means_by_round(&self.samples).into_iter();
-        means.map(|mean| self.per_item(mean)).collect()
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Interval {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ratio {
-    /// The median of the ratios within each round.
+    /// The ratio of the two medians.
     pub estimate: f64,
     /// The interval's lower end.
     pub low: f64,
@@ -88,34 +88,19 @@ impl From<Ratio> for Interval {
 }
 
 impl Interval {
-    /// The median of positive `values`, which may have any distribution if there are six or more.
-    pub(super) fn of_median(mut values: Vec<f64>) -> Self {
-        let estimate = median(&mut values);
-        let Some(outside) = values_outside_interval(values.len()) else {
-            return Self::of_few(estimate, &values);
+    /// `estimate`, made as uncertain as the median of `paces` is. From six paces up, that needs no
+    /// assumption about their distribution.
+    pub(super) fn around(estimate: f64, mut paces: Vec<f64>) -> Self {
+        let middle = median(&mut paces);
+        let [low, high] = match values_outside_interval(paces.len()) {
+            Some(outside) => [outside, paces.len() - 1 - outside].map(|rank| paces[rank] / middle),
+            None => [-1.0, 1.0].map(|side| (side * log_margin_of_few(middle, &paces)).exp()),
         };
         Self {
             estimate,
-            low: values[outside],
-            high: values[values.len() - 1 - outside],
+            low: estimate * low,
+            high: estimate * high,
         }
-    }
-
-    /// Even the range of five values misses the median too often, so assume that they are log-normal.
-    fn of_few(estimate: f64, values: &[f64]) -> Self {
-        const STUDENT_T: [f64; 6] = [0.0, 0.0, 12.706, 4.303, 3.182, 2.776];
-        let count = values.len() as f64;
-        let squares: f64 = (values.iter())
-            .map(|value| (value / estimate).ln().powi(2))
-            .sum();
-        let error = (squares / (count - 1.0).max(1.0) / count).sqrt();
-        let (low, high) = (estimate, estimate);
-        Self {
-            estimate,
-            low,
-            high,
-        }
-        .widened((STUDENT_T[values.len()] * error).exp_m1())
     }
 
     /// Each end moved outwards by a `share` of itself.
@@ -145,13 +130,38 @@ pub(crate) fn median(values: &mut [f64]) -> f64 {
     f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }
 
-/// The mean of each round, from values by placement and then by round.
-pub(super) fn means_by_round(placements: &[Vec<f64>]) -> Vec<f64> {
-    let rounds = placements.iter().map(Vec::len).min().unwrap_or(0);
-    let total = |round: usize| placements.iter().map(|values| values[round]).sum::<f64>();
-    (0..rounds)
-        .map(|round| total(round) / placements.len() as f64)
+/// The median of each placement, from values by placement and then by round.
+pub(super) fn medians(placements: &[Vec<f64>]) -> Vec<f64> {
+    placements
+        .iter()
+        .map(|values| median(&mut values.clone()))
         .collect()
+}
+
+pub(super) fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// How much longer than usual each round took: the median over the placements of each sample's
+/// share of its placement's median. One interrupted sample therefore does not spoil a round.
+pub(super) fn paces(placements: &[Vec<f64>]) -> Vec<f64> {
+    let usual = medians(placements);
+    let rounds = placements.iter().map(Vec::len).min().unwrap_or(0);
+    let pace = |round: usize| {
+        let shares = placements.iter().zip(&usual);
+        median(&mut Vec::from_iter(
+            shares.map(|(values, usual)| values[round] / usual),
+        ))
+    };
+    (0..rounds).map(pace).collect()
+}
+
+/// The least and the greatest of `values`.
+pub(crate) fn extent(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+    let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
+    values
+        .into_iter()
+        .fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }
 
 /// A positive number to three significant figures, or to the unit if it has more digits than that.
@@ -159,6 +169,17 @@ pub(crate) fn three_figures(value: f64) -> String {
     // The factor rounds 9.996 up before its digits are counted.
     let digits = (value * 1.0005).log10().floor().clamp(-9.0, 2.0);
     format!("{value:.*}", (2.0 - digits) as usize)
+}
+
+/// Even the range of five values misses their median too often, so take them to be log-normal.
+fn log_margin_of_few(middle: f64, values: &[f64]) -> f64 {
+    const STUDENT_T: [f64; 6] = [0.0, 0.0, 12.706, 4.303, 3.182, 2.776];
+    let count = values.len() as f64;
+    let squares: f64 = values
+        .iter()
+        .map(|value| (value / middle).ln().powi(2))
+        .sum();
+    STUDENT_T[values.len()] * (squares / (count - 1.0).max(1.0) / count).sqrt()
 }
 
 /// How many of `count` sorted values lie beyond each end of the median's interval. The number

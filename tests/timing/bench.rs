@@ -192,15 +192,8 @@ fn the_timing_lock_is_held_while_a_case_runs() {
         dispatch_lab::settings::timing_lock().unwrap(),
         Cell::new(false),
     );
-    let probe = || {
-        was_free.set(
-            was_free.get()
-                || lock
-                    .try_lock_shared()
-                    .and_then(|()| Ok(lock.unlock()))
-                    .is_ok(),
-        )
-    };
+    let probe =
+        || was_free.set(was_free.get() || lock.try_lock_shared().map(|()| lock.unlock()).is_ok());
     brief().case("probe", probe).run();
     assert!(!was_free.get());
 }

@@ -1,7 +1,8 @@
 //! What a plot shows of each case, whatever its shape: a value, its name, and its panel.
 
-use super::scale::{Scale, extent, unit};
+use super::scale::{Scale, unit};
 use crate::measure::lists::{assignments, distinct, quoted, with_parameters};
+use crate::measure::statistics::extent;
 use crate::measure::{Interval, Measurement, Plot, Report};
 use crate::{Error, Result};
 

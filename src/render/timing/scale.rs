@@ -87,14 +87,6 @@ impl Scale {
     }
 }
 
-/// The least and the greatest of `values`.
-pub(super) fn extent(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
-    let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
-    values
-        .into_iter()
-        .fold([f64::INFINITY, f64::NEG_INFINITY], widen)
-}
-
 /// The unit that suits a time in nanoseconds: its size in nanoseconds, and its symbol.
 pub(super) fn unit(ns: f64) -> (f64, &'static str) {
     let larger = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];

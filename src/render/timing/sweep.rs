@@ -4,15 +4,14 @@ use super::canvas::{
     self, Canvas, FAINT_INK, GRID, HPos, INK, LINE, Point, colour, shorten, widest,
 };
 use super::marks::{Mark, Marks, Panel, check_size};
-use super::scale::{Scale, extent};
+use super::scale::Scale;
 use crate::Result;
 use crate::measure::Plot;
 use crate::measure::lists::{distinct, numbers};
+use crate::measure::statistics::extent;
 use plotters::style::Color;
 
 const MOST_LINES: usize = 40;
-/// Room for the vertical axis's title and ticks.
-const LEFT: i32 = 72;
 /// Room between the end of a line and its name.
 const LEADER: i32 = 34;
 const LABEL_HEIGHT: i32 = 14;
@@ -51,8 +50,6 @@ pub(super) fn draw(marks: &Marks, parameter: &str) -> Result<String> {
     check_size(lines, MOST_LINES, "lines in a panel")?;
     let names = distinct(panels.iter().flat_map(names_in));
     let beside = LEADER + widest(names.iter().map(|name| shorten(name))) + LINE;
-    let is_paired = panels.len() > 1 && 2 * (LEFT + 280 + beside) <= WIDEST_FIGURE;
-    let (columns, length) = if is_paired { (2, 280) } else { (1, 460) };
     let top = if panels.iter().all(|panel| panel.title.is_empty()) {
         LINE / 2
     } else {
@@ -62,7 +59,10 @@ pub(super) fn draw(marks: &Marks, parameter: &str) -> Result<String> {
     let shown = panels.iter().flat_map(|panel| &panel.marks);
     let reach = shown.flat_map(|mark| [mark.value.low, mark.value.high]);
     let (up, unit, up_title) = marks.axis(reach, marks.plot.log_y, [bottom, top]);
-    let across = parameter_scale(marks, parameter, [LEFT, LEFT + length]);
+    let left = 2 * LINE + widest(up.ticks.iter().map(|(_, label)| label));
+    let is_paired = panels.len() > 1 && 2 * (left + 280 + beside) <= WIDEST_FIGURE;
+    let (columns, length) = if is_paired { (2, 280) } else { (1, 460) };
+    let across = parameter_scale(marks, parameter, [left, left + length]);
     let frame = Frame {
         marks,
         parameter,
@@ -72,7 +72,7 @@ pub(super) fn draw(marks: &Marks, parameter: &str) -> Result<String> {
         up_title,
         names,
     };
-    let cell = (LEFT + length + beside, bottom + LINE * 3);
+    let cell = (left + length + beside, bottom + LINE * 3);
     let rows = panels.len().div_ceil(columns as usize) as i32;
     let notes = [
         vec!["Bands: 95% intervals.".to_owned()],
@@ -131,6 +131,10 @@ impl Frame<'_> {
             &self.across.title(&shorten(self.parameter)),
         );
         canvas.line(&[(left, top), (left, bottom)], FAINT_INK, 1);
+        if self.marks.plot.relative {
+            let level = self.up.pixel(1.0);
+            canvas.line(&[(left, level), (right, level)], FAINT_INK, 1);
+        }
         let mut ends: Vec<(Point, usize)> = (0..self.names.len())
             .filter_map(|series| Some((self.draw_series(canvas, panel, series)?, series)))
             .collect();

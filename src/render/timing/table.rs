@@ -1,9 +1,9 @@
 //! A report's table, and the plain form of each plot.
 
 use super::marks::{self, Mark, Marks};
-use super::scale::{duration, extent, unit};
+use super::scale::{duration, unit};
 use crate::measure::lists::distinct;
-use crate::measure::statistics::three_figures;
+use crate::measure::statistics::{extent, three_figures};
 use crate::measure::{Evidence, Interval, Measurement, Plot, PlotKind, Report};
 use crate::render::table::TextTable;
 

@@ -2,10 +2,13 @@
 //!
 //! It knows no language and reads no clock; a [`Rig`] runs the cases.
 
+#[cfg(test)]
+mod tests;
+
 use super::error::{Error, Result};
 use super::lists::{distinct, with_parameters};
 use super::machine::{Sample, Visit};
-use super::statistics::{means_by_round, median};
+use super::statistics::{mean, median, medians};
 use super::workload::Random;
 use super::{Checksum, Counters, Evidence, Measurement, Noise, Origin};
 use crate::settings;
@@ -21,7 +24,7 @@ pub const MOST_COMBINATIONS: usize = 2_000;
 
 const LONGEST_BUDGET: Duration = Duration::from_secs(60);
 const LARGEST_WINDOW: usize = 10_000_000;
-const USUAL_ROUNDS: f64 = 20.0;
+const USUAL_ROUNDS: f64 = 16.0;
 /// Slow cases may overrun their budget by `OVERRUN` times to get this many rounds.
 const FEW_ROUNDS: f64 = 8.0;
 const OVERRUN: f64 = 8.0;
@@ -77,7 +80,7 @@ impl Default for Effort {
 impl Effort {
     pub fn usual(is_quick: bool) -> Self {
         Self {
-            budget: Duration::from_millis(if is_quick { 6 } else { 32 }),
+            budget: Duration::from_millis(if is_quick { 6 } else { 26 }),
             window: 2_000,
         }
     }
@@ -304,7 +307,7 @@ fn summarise(
         let row = |samples: &Vec<Sample>| samples.iter().map(field).collect();
         samples.iter().map(row).collect()
     };
-    let mut losses = means_by_round(&table(|sample| sample.lost));
+    let losses = table(|sample| sample.lost);
     let counted: Option<Vec<Counters>> = samples
         .iter()
         .flatten()
@@ -322,8 +325,8 @@ fn summarise(
         samples: table(|sample| sample.ns_per_call),
         batch,
         noise: Noise {
-            busy: losses.iter().sum::<f64>() > BUSY_LOSS * losses.len() as f64,
-            lost: median(&mut losses),
+            busy: mean(&losses.concat()) > BUSY_LOSS,
+            lost: mean(&medians(&losses)),
         },
         evidence: examination.evidence,
         counters: counted.map(|counted| Counters {
