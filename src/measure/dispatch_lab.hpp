@@ -45,7 +45,7 @@ enum class Order { one_type, sorted, round_robin, shuffled };
 // An array of numbers that owns its memory.
 class Sequence {
 public:
-    explicit Sequence(size_t length) : numbers(new size_t[length]()), length(length) {}
+    explicit Sequence(size_t count) : numbers(new size_t[count]()), length(count) {}
     Sequence(Sequence&& other) noexcept : numbers(other.numbers), length(other.length) {
         other.numbers = nullptr;
         other.length = 0;

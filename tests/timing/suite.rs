@@ -21,7 +21,11 @@ fn workspace(files: &[(&str, &str)]) -> Workspace {
 }
 
 fn brief(files: &[(&str, &str)]) -> Suite {
-    Suite::new(files.iter().map(|(name, _)| *name)).budget(Duration::ZERO)
+    // cargo puts libstd on this path, but a user's shell does not.
+    let as_in_a_shell = [("LD_LIBRARY_PATH".to_owned(), String::new())];
+    Suite::new(files.iter().map(|(name, _)| *name))
+        .budget(Duration::ZERO)
+        .environment(&as_in_a_shell)
 }
 
 fn run(

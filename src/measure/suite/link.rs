@@ -74,6 +74,8 @@ pub(super) fn programs(
         source.language() != Language::Rust || flag.starts_with("-l") && flag.len() > 2
     };
     flags.extend(source.flags.iter().filter(is_for_linker).cloned());
+    // The padding and the blocks must stay, and the runner must find libstd by the program's path.
+    flags.push("-Wl,--no-gc-sections,--disable-new-dtags".into());
 
     let link = |offset: usize| {
         let mut start = Source::new(
