@@ -83,18 +83,20 @@ impl Cancel {
     }
 }
 
-/// A child in a process group of its own. Dropping this kills the whole group.
+/// A child in a process group of its own. Dropping this kills the whole group, and so does this
+/// process's death.
 #[derive(Debug)]
 pub struct Group {
     /// The process that was started.
     pub leader: Child,
+    _tripwire: (io::PipeReader, io::PipeWriter),
 }
 
 impl Group {
     /// Starts `command`. If its program is missing, the error says how to get it.
     pub fn spawn(command: &mut Command) -> Result<Self> {
         match command.process_group(0).spawn() {
-            Ok(leader) => Ok(Self { leader }),
+            Ok(leader) => Ok(Self { _tripwire: tripwire(leader.id() as i32)?, leader }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 Err(missing_program(&command.get_program().to_string_lossy()))
             }
@@ -150,6 +152,22 @@ pub fn describe_exit(status: ExitStatus) -> String {
     // SAFETY: strsignal returns a valid string for any number, and it is copied at once.
     let meaning = unsafe { std::ffi::CStr::from_ptr(libc::strsignal(number)) }.to_string_lossy();
     format!("was killed by {name} ({meaning})")
+}
+
+/// A pipe that has Linux kill `group` as soon as either end closes, as it does however this process dies.
+fn tripwire(group: i32) -> io::Result<(io::PipeReader, io::PipeWriter)> {
+    use std::os::fd::AsRawFd;
+    const F_SETSIG: i32 = 10;
+    let (reader, writer) = io::pipe()?;
+    for end in [reader.as_raw_fd(), writer.as_raw_fd()] {
+        // SAFETY: both descriptors are open, and none of these requests takes a pointer.
+        unsafe {
+            libc::fcntl(end, libc::F_SETOWN, -group);
+            libc::fcntl(end, F_SETSIG, libc::SIGKILL);
+            libc::fcntl(end, libc::F_SETFL, libc::O_ASYNC);
+        }
+    }
+    Ok((reader, writer))
 }
 
 fn signal_group(id: i32, signal: i32) {

@@ -10,7 +10,6 @@ use dispatch_lab::process::{Group, POLL_INTERVAL, descendants};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::time::Instant;
 
@@ -41,15 +40,11 @@ struct Pipe {
 }
 
 /// Runs `command` to its end, with its output and prompts in the cell.
-pub fn run(mut command: Command, outlet: &mut Outlet) -> Result<ExitStatus, Failure> {
+pub fn run(command: &mut Command, outlet: &mut Outlet) -> Result<ExitStatus, Failure> {
     let mut console = Console::new()?;
-    console.attach(&mut command)?;
+    console.attach(command)?;
     console.open(outlet)?;
-    // SAFETY: prctl is safe to call between fork and exec.
-    unsafe {
-        command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?));
-    }
-    let mut child = Group::spawn(&mut command)?;
+    let mut child = Group::spawn(command)?;
     // SAFETY: pidfd_open takes no pointers, and a descriptor that it returns is ours alone.
     let ended = unsafe {
         let descriptor = nix::Error::result(libc::syscall(libc::SYS_pidfd_open, child.id(), 0));
@@ -123,8 +118,7 @@ impl Console {
     pub fn close(&mut self, outlet: &mut Outlet) -> io::Result<()> {
         self.typing = None;
         self.unsent.clear();
-        self.drain(outlet)?;
-        self.widen()?;
+        self.make_room(outlet)?;
         for pipe in &mut self.outputs {
             outlet.print(
                 pipe.stream,
@@ -207,21 +201,22 @@ impl Console {
         );
         self.writes += 1;
         if self.writes == ORDERED_WRITES {
-            self.widen()?;
-            // Each pipe may hold one last packet, and a read stops at the end of a packet.
-            self.drain(outlet)?;
-            self.drain(outlet)?;
+            self.make_room(outlet)?;
         }
         Ok(())
     }
 
-    fn widen(&self) -> io::Result<()> {
+    /// Turns the pipes into ordinary, large ones, and empties them.
+    pub fn make_room(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+ self.drain(outlet)?;
         for pipe in &self.outputs {
             fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::empty()))?;
             // Past this user's quota the pipe stays small, which is only slower.
             let _ = fcntl(&pipe.writer, FcntlArg::F_SETPIPE_SZ(FLOOD_PIPE_SIZE));
         }
-        Ok(())
+        // Each pipe may hold one last packet, and a read stops at the end of a packet.
+        self.drain(outlet)?;
+        self.drain(outlet)
     }
 
     fn answer_reader(&mut self, root: i32, outlet: &mut Outlet) -> io::Result<()> {

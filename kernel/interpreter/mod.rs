@@ -56,6 +56,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// Makes `command` run where and how the notebook's programs do.
+    pub fn apply_to<'a>(&self, command: &'a mut std::process::Command) -> &'a mut std::process::Command {
+        command.current_dir(&self.folder).envs(self.environment.iter().cloned())
+    }
+}
+
 impl Session {
     /// Returns at once; compilers are looked for when a cell needs them.
     pub fn new(mut options: Options) -> Result<Self, Failure> {

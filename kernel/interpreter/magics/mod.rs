@@ -108,8 +108,6 @@ impl Context<'_, '_> {
 
     /// Runs a program in the notebook's folder, with its output and prompts in the cell.
     fn run_program(&mut self, mut command: Command) -> Result<ExitStatus, Failure> {
-        command.current_dir(&self.options.folder);
-        command.envs(self.options.environment.iter().cloned());
-        console::run(command, self.outlet)
+console::run(self.options.apply_to(&mut command), self.outlet)
     }
 }

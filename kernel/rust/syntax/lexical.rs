@@ -75,7 +75,7 @@ pub fn blank(text: &str) -> String {
 }
 
 /// How many brackets, strings and comments are open at the end; `None` if a bracket closes nothing.
-fn open_brackets(code: &str) -> Option<usize> {
+pub fn open_brackets(code: &str) -> Option<usize> {
     let mut open = Vec::new();
     for (kind, _) in tokens(code) {
         match kind {

@@ -1,0 +1,202 @@
+//! Everything that depends on how evcxr works inside.
+//!
+//! evcxr runs in a process of its own, the host, so that it can be killed in mid-build and can take
+//! nothing down with it. The kernel holds it by its three seams:
+//!
+//! - The source: the kernel writes the cell's program and asks evcxr for a build. evcxr applies its
+//!   commands and dependencies, and has cargo bring those up to date.
+//! - The compiler: cargo calls [`wrapper`] for evcxr's crate, and that compiles the kernel's program.
+//! - The runner: evcxr hands over the library, and the kernel's own runner loads it.
+
+mod host;
+mod wrapper;
+
+pub use host::{Answer, Question};
+pub use wrapper::{Plan, Toolset};
+
+use super::helper::Helper;
+use crate::interpreter::Failure;
+use crate::interpreter::outlet::Outlet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+/// The names under which the kernel's binary is one of evcxr's collaborators.
+const HOST: &str = "evcxr-host";
+const RUNNER: &str = "evcxr-runner";
+const WRAPPER: &str = "rustc-wrapper";
+const PRETENDER: &str = "rustc-pretender";
+const FOLDER_VARIABLE: &str = "DISPATCH_LAB_HOST_FOLDER";
+
+const PLAN_FILE: &str = "plan.json";
+const TOOLSET_FILE: &str = "toolset.json";
+const DIAGNOSTICS_FILE: &str = "diagnostics.json";
+const LIBRARY_FILE: &str = "library.so";
+
+/// Plays the part that this process was started for, if it was started under one of those names.
+pub fn run_as_collaborator() -> Option<ExitCode> {
+    let program = PathBuf::from(std::env::args_os().next()?);
+    let part: fn(&Path) -> anyhow::Result<ExitCode> = match program.file_name()?.to_str()? {
+        HOST => host::serve,
+        RUNNER => host::hand_over_libraries,
+        WRAPPER => wrapper::compile,
+        PRETENDER => wrapper::pretend,
+        _ => return None,
+    };
+    Some(part(Path::new(&std::env::var_os(FOLDER_VARIABLE)?)).unwrap_or_else(|error| {
+        eprintln!("{error:#}");
+        ExitCode::FAILURE
+    }))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Builds cells. Its analyser sees no standard library, which makes it start in a moment.
+    Builder,
+    /// Answers completions. It only pretends to compile.
+    Analyser,
+}
+
+/// One evcxr context. If its process is lost, the next question starts another with the same settings.
+pub struct Evcxr {
+    role: Role,
+    folder: PathBuf,
+    notebook_folder: PathBuf,
+    /// The commands that have been accepted, to repeat in a new process.
+    settings: Vec<String>,
+    host: Option<Helper>,
+    unanswered: usize,
+}
+
+pub enum Build {
+    /// cargo's compiler or dependencies are not those of the plan, so nothing was compiled.
+    ToolsetChanged,
+    /// rustc's messages, as lines of JSON; and whether it succeeded.
+    Compiled(String, bool),
+}
+
+impl Evcxr {
+    pub fn new(role: Role, folder: PathBuf, notebook_folder: &Path) -> io::Result<Self> {
+        fs::create_dir_all(folder.join("no-library/core"))?;
+        for name in [HOST, RUNNER, WRAPPER, PRETENDER] {
+            // This path goes on working if the binary is replaced on disk.
+            std::os::unix::fs::symlink(format!("/proc/{}/exe", std::process::id()), folder.join(name))?;
+        }
+        Ok(Self {
+            role,
+            folder,
+            notebook_folder: notebook_folder.to_owned(),
+            settings: [":opt 3", ":load_config --quiet"].map(String::from).into(),
+            host: None,
+            unanswered: 0,
+        })
+    }
+
+    /// Starts the host if it is not running, without waiting for it.
+    pub fn start(&mut self) -> dispatch_lab::Result<&mut Helper> {
+        let host = match self.host.take() {
+            Some(host) => host,
+            None => {
+                let _ = fs::remove_file(self.folder.join(PLAN_FILE));
+                let mut host = Helper::spawn(&mut self.command())?;
+                for command in self.settings.iter().map(String::as_str).chain([host::ANY_CODE]) {
+                    host.send(&Question::Execute(command.into()));
+                }
+                self.unanswered = self.settings.len() + 1;
+                host
+            }
+        };
+        Ok(self.host.insert(host))
+    }
+
+    pub fn ask(&mut self, question: &Question, outlet: &mut Outlet) -> Result<Answer, Failure> {
+        self.catch_up(outlet)?;
+        self.start()?.send(question);
+        self.answer(outlet)
+    }
+
+    /// Runs a `:command`, and gives what it shows by MIME type.
+    pub fn run_command(&mut self, command: &str, outlet: &mut Outlet) -> Result<Vec<(String, String)>, Failure> {
+        match self.ask(&Question::Execute(command.into()), outlet)? {
+            Answer::Shown(contents) => {
+                if command.contains(' ') || command == ":opt" {
+                    self.settings.push(command.into());
+                }
+                Ok(contents)
+            }
+            other => Err(other.into_failure()),
+        }
+    }
+
+    /// The `:dep` commands so far.
+    pub fn dependencies(&self) -> impl Iterator<Item = &String> {
+        self.settings.iter().filter(|command| command.starts_with(":dep "))
+    }
+
+    /// What cargo last compiled evcxr's crate with.
+    pub fn toolset(&mut self, outlet: &mut Outlet) -> Result<Toolset, Failure> {
+        self.catch_up(outlet)?;
+        let json = fs::read(self.folder.join(TOOLSET_FILE))?;
+        Ok(serde_json::from_slice(&json).map_err(io::Error::from)?)
+    }
+
+    /// Compiles `plan`. On success the library is at `destination`.
+    pub fn build(&mut self, plan: &Plan, destination: &Path, outlet: &mut Outlet) -> Result<Build, Failure> {
+        self.catch_up(outlet)?;
+        let (plan_file, diagnostics_file) = (self.folder.join(PLAN_FILE), self.folder.join(DIAGNOSTICS_FILE));
+        let _ = fs::remove_file(&diagnostics_file);
+        fs::write(&plan_file, serde_json::to_vec(plan).map_err(io::Error::from)?)?;
+        let answer = self.ask(&Question::Execute(host::ANY_CODE.into()), outlet);
+        fs::remove_file(plan_file)?;
+        match (answer?, fs::read(diagnostics_file)) {
+            (answer, Ok(diagnostics)) => {
+                let succeeded = matches!(answer, Answer::Shown(_));
+                if succeeded {
+                    fs::rename(self.folder.join(LIBRARY_FILE), destination)?;
+                }
+                Ok(Build::Compiled(String::from_utf8_lossy(&diagnostics).into_owned(), succeeded))
+            }
+            (Answer::Shown(_), _) if !self.toolset(outlet)?.matches(&plan.toolset) => Ok(Build::ToolsetChanged),
+            (Answer::Shown(_), _) => Err(Failure::new("Error", "cargo did not call the kernel's compiler wrapper.")),
+            (failed, _) => Err(failed.into_failure()),
+        }
+    }
+
+    fn catch_up(&mut self, outlet: &mut Outlet) -> Result<(), Failure> {
+        self.start()?;
+        while self.unanswered > 0 {
+            self.unanswered -= 1;
+            if let Answer::Failed(message) = self.answer(outlet)? {
+                outlet.note(&message);
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, outlet: &mut Outlet) -> Result<Answer, Failure> {
+        let host = self.start()?;
+        let answer = host.receive(outlet);
+        host.console.close(outlet)?;
+        if !matches!(answer, Ok(Some(_))) {
+            self.host = None;
+        }
+        answer?.ok_or_else(|| Failure::new("Error", "evcxr stopped unexpectedly. Nothing is lost; try again."))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(self.folder.join(HOST));
+        command.current_dir(&self.notebook_folder).env(FOLDER_VARIABLE, &self.folder);
+        command.env("EVCXR_TMPDIR", self.folder.join("crate")).env("TMPDIR", &self.folder);
+        command.env("CARGO_PROFILE_DEV_DEBUG_ASSERTIONS", "false");
+        command.env("CARGO_PROFILE_DEV_OVERFLOW_CHECKS", "false");
+        command.env_remove("CARGO_INCREMENTAL").env_remove("CARGO_ENCODED_RUSTFLAGS");
+        match self.role {
+            Role::Builder => command
+                .env("RUSTC_WORKSPACE_WRAPPER", self.folder.join(WRAPPER))
+                .env("RUST_SRC_PATH", self.folder.join("no-library")),
+            Role::Analyser => command.env("RUSTC_WRAPPER", self.folder.join(PRETENDER)),
+        };
+        command
+    }
+}
