@@ -24,7 +24,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
- if let Some(code) = rust::run_as_collaborator() { return code; }
+    if let Some(code) = rust::run_as_collaborator() {
+        return code;
+    }
     let result = match Command::parse() {
         Command::Notebook(command) => command.run(),
         Command::Setup(command) => command.run(),

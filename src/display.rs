@@ -66,7 +66,7 @@ pub struct Outcome {
 
 /// If this variable is set, each [`Shown`] is printed as [`PRINT_MARKER`] and one line of JSON.
 pub const PRINT_VARIABLE: &str = "DISPATCH_LAB_PRINT_RESULTS";
-/// What starts a printed [`Shown`].
+/// What starts a printed [`Shown`]. A `null` in its place asks for the output to be cleared.
 pub const PRINT_MARKER: &str = "\u{1e}DISPATCH_LAB_SHOW ";
 
 static SINK: OnceLock<fn(Shown)> = OnceLock::new();
@@ -79,6 +79,13 @@ pub fn set_sink(sink: fn(Shown)) {
 /// Shows `value` now, below what the cell has printed so far.
 pub fn show(value: impl Show) {
     send(&value, None);
+}
+
+/// Removes what the cell has shown so far.
+pub fn clear_output() {
+    if std::env::var_os(PRINT_VARIABLE).is_some() {
+        println!("{PRINT_MARKER}null");
+    }
 }
 
 /// A place in the output that is redrawn, as a progress bar is.

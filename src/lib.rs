@@ -33,7 +33,7 @@ pub use plotters;
 
 /// What every plain Rust cell has in scope.
 pub mod prelude {
-    pub use crate::display::{Live, Show, show};
+    pub use crate::display::{Live, Show, clear_output, show};
     pub use crate::inspect::code::prelude::*;
     pub use crate::inspect::structure::prelude::*;
     pub use crate::lesson::prelude::*;

@@ -96,7 +96,10 @@ impl Group {
     /// Starts `command`. If its program is missing, the error says how to get it.
     pub fn spawn(command: &mut Command) -> Result<Self> {
         match command.process_group(0).spawn() {
-            Ok(leader) => Ok(Self { _tripwire: tripwire(leader.id() as i32)?, leader }),
+            Ok(leader) => Ok(Self {
+                _tripwire: tripwire(leader.id() as i32)?,
+                leader,
+            }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 Err(missing_program(&command.get_program().to_string_lossy()))
             }

@@ -208,7 +208,7 @@ impl Console {
 
     /// Turns the pipes into ordinary, large ones, and empties them.
     pub fn make_room(&mut self, outlet: &mut Outlet) -> io::Result<()> {
- self.drain(outlet)?;
+        self.drain(outlet)?;
         for pipe in &self.outputs {
             fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::empty()))?;
             // Past this user's quota the pipe stays small, which is only slower.

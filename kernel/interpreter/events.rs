@@ -42,6 +42,8 @@ pub enum Event {
     Update(Output, String),
     /// The value of the cell's final expression.
     Result(Output),
+    /// Removes what the cell has shown so far.
+    Clear,
     /// The data behind the outputs that follow, for callers that record results.
     Artifact(Artifact),
 }

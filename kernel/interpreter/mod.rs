@@ -12,8 +12,9 @@ mod work_folder;
 pub use events::*;
 
 use crate::rust::Engine;
+use dispatch_lab::measure::{CPP_HEADER, CPP_HEADER_NAME};
 use dispatch_lab::process::Cancel;
-use dispatch_lab::toolchain::Workspace;
+use dispatch_lab::toolchain::{Source, Workspace};
 use magics::Context;
 use outlet::Outlet;
 use segments::Segment;
@@ -58,8 +59,13 @@ impl Default for Options {
 
 impl Options {
     /// Makes `command` run where and how the notebook's programs do.
-    pub fn apply_to<'a>(&self, command: &'a mut std::process::Command) -> &'a mut std::process::Command {
-        command.current_dir(&self.folder).envs(self.environment.iter().cloned())
+    pub fn apply_to<'a>(
+        &self,
+        command: &'a mut std::process::Command,
+    ) -> &'a mut std::process::Command {
+        command
+            .current_dir(&self.folder)
+            .envs(self.environment.iter().cloned())
     }
 }
 
@@ -70,10 +76,11 @@ impl Session {
         let display = dispatch_lab::display::PRINT_VARIABLE;
         options.environment.push((display.into(), "1".into()));
         let work = WorkFolder::new()?;
-        let workspace = Workspace::new()?
+        let mut workspace = Workspace::new()?
             .in_folder(&options.folder)
             .with_scratch(work.path())
             .with_cpp_compiler(&options.cpp_compiler);
+        workspace.insert(Source::new(CPP_HEADER_NAME, CPP_HEADER)?);
         Ok(Self {
             rust: Engine::new(work.path(), &options, &workspace)?,
             workspace,

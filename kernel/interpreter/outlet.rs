@@ -25,6 +25,8 @@ pub struct Outlet<'a> {
     cut_size: usize,
     /// While this is `Some`, the first 32 MiB of output and of errors are copied into it.
     pub captured: Option<[String; 2]>,
+    /// While this is set, nothing is shown.
+    pub is_quiet: bool,
 }
 
 impl<'a> Outlet<'a> {
@@ -41,6 +43,7 @@ impl<'a> Outlet<'a> {
             tail_size: 0,
             cut_size: 0,
             captured: None,
+            is_quiet: false,
         }
     }
 
@@ -55,6 +58,12 @@ impl<'a> Outlet<'a> {
                 Piece::Text(text) => self.text(stream, &text),
                 Piece::Content { mime, content } => self.content(mime, content),
                 Piece::Prompt { prompt, password } => self.prompt = (prompt, password),
+                Piece::Shown(json) if json == "null" => {
+                    (self.shown_size, self.tail_size, self.cut_size) = (0, 0, 0);
+                    self.tail.clear();
+                    self.live_ids.clear();
+                    self.emit(Event::Clear);
+                }
                 Piece::Shown(json) => {
                     let shown = serde_json::from_str::<Shown>(&json).map_err(std::io::Error::from);
                     let shown = shown.map_err(Failure::from);
@@ -92,7 +101,9 @@ impl<'a> Outlet<'a> {
 
     pub fn emit(&mut self, event: Event) {
         self.release_content();
-        self.frontend.emit(event);
+        if !self.is_quiet || matches!(event, Event::Artifact(_)) {
+            self.frontend.emit(event);
+        }
     }
 
     pub fn accepts_input(&self) -> bool {
@@ -175,6 +186,9 @@ impl<'a> Outlet<'a> {
             && captured.len() < 32 << 20
         {
             captured.push_str(text);
+        }
+        if self.is_quiet {
+            return;
         }
         if self.shown_size < HEAD_SIZE {
             let room = HEAD_SIZE - self.shown_size;

@@ -75,6 +75,7 @@ impl Frontend for Client<'_> {
                 content["execution_count"] = self.execution_count.into();
                 Item::Message("execute_result", content)
             }
+            Event::Clear => Item::Message("clear_output", json!({ "wait": false })),
             Event::Artifact(_) => return,
         };
         self.publish(item);

@@ -48,7 +48,11 @@ impl Analyser {
         let stop = Cancel::default();
         let cancel = stop.clone();
         let warming = std::thread::spawn(move || {
-            let delay = if is_eager { WARM_UP_DELAY } else { Duration::MAX };
+            let delay = if is_eager {
+                WARM_UP_DELAY
+            } else {
+                Duration::MAX
+            };
             let is_background = hurried.recv_timeout(delay) == Err(RecvTimeoutError::Timeout);
             cancel.check()?;
             warm_up(&folder, &notebook_folder, is_background, cancel)
@@ -64,10 +68,16 @@ impl Analyser {
 
     pub fn complete(&mut self, request: &Request) -> Result<Completions, Failure> {
         let (code, shift) = in_context(request);
-        let Answer::Completions(mut matches, range) = self.ask(request, &Question::Complete(code, request.cursor + shift))? else {
+        let Answer::Completions(mut matches, range) =
+            self.ask(request, &Question::Complete(code, request.cursor + shift))?
+        else {
             return Err(Failure::new("Error", "The analyser cannot complete here."));
         };
-        matches.retain(|(text, _)| !text.starts_with("Evcxr") && !text.starts_with("evcxr_variable") && !text.starts_with("evcxr_analysis"));
+        matches.retain(|(text, _)| {
+            !text.starts_with("Evcxr")
+                && !text.starts_with("evcxr_variable")
+                && !text.starts_with("evcxr_analysis")
+        });
         Ok(Completions {
             matches,
             replaces: range.start.saturating_sub(shift)..range.end.saturating_sub(shift),
@@ -77,17 +87,27 @@ impl Analyser {
     pub fn inspect(&mut self, request: &Request) -> Result<Option<Bundle>, Failure> {
         let (code, shift) = in_context(request);
         // evcxr looks at what ends at the cursor, and knows a method only by its opening bracket.
-        let after = code[request.cursor + shift..].trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let after = code[request.cursor + shift..]
+            .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
         let end = code.len() - after.len() + usize::from(after.starts_with('('));
         Ok(match self.ask(request, &Question::Hover(code, end))? {
-            Answer::Shown(forms) if !forms.is_empty() => Some(forms.into_iter().map(|(mime, text)| (mime, text.into())).collect()),
+            Answer::Shown(forms) if !forms.is_empty() => Some(
+                forms
+                    .into_iter()
+                    .map(|(mime, text)| (mime, text.into()))
+                    .collect(),
+            ),
             _ => None,
         })
     }
 
     fn ask(&mut self, request: &Request, question: &Question) -> Result<Answer, Failure> {
         let _ = self.hurry.send(());
-        while self.warming.as_ref().is_some_and(|thread| !thread.is_finished()) {
+        while self
+            .warming
+            .as_ref()
+            .is_some_and(|thread| !thread.is_finished())
+        {
             request.cancel.check()?;
             std::thread::sleep(POLL_INTERVAL);
         }
@@ -115,8 +135,15 @@ impl Drop for Analyser {
     }
 }
 
-fn warm_up(folder: &Path, notebook_folder: &Path, is_background: bool, cancel: Cancel) -> Result<Evcxr, Failure> {
-    let sources = Compiler::rustc()?.host_folder()?.join("../src/rust/library");
+fn warm_up(
+    folder: &Path,
+    notebook_folder: &Path,
+    is_background: bool,
+    cancel: Cancel,
+) -> Result<Evcxr, Failure> {
+    let sources = Compiler::rustc()?
+        .host_folder()?
+        .join("../src/rust/library");
     if !sources.exists() && std::env::var_os("RUST_SRC_PATH").is_none() {
         let fix = "Completion needs the standard library's source: run `rustup component add rust-src`, then restart the kernel.";
         return Err(Failure::new("Error", fix));
@@ -124,38 +151,56 @@ fn warm_up(folder: &Path, notebook_folder: &Path, is_background: bool, cancel: C
     let companion = folder.join("dispatch_lab");
     Companion::write_sources(&companion.join("src"))?;
     // With no dependencies, nothing has to be downloaded, and much less is held in memory.
-    std::fs::write(companion.join("Cargo.toml"), "[package]\nname = \"dispatch_lab\"\nedition = \"2024\"\n")?;
+    std::fs::write(
+        companion.join("Cargo.toml"),
+        "[package]\nname = \"dispatch_lab\"\nedition = \"2024\"\n",
+    )?;
     let mut evcxr = Evcxr::new(Role::Analyser, folder.to_owned(), notebook_folder)?;
     let group = &evcxr.start()?.group;
     let _paused_for_timings = is_background.then(|| WarmUp::watch(group)).transpose()?;
     let mut silence = Silence;
     let mut outlet = Outlet::new(&mut silence, cancel);
     let path = toml::Value::from(companion.to_string_lossy().as_ref());
-    evcxr.run_command(&format!(":dep dispatch_lab = {{ path = {path} }}"), &mut outlet)?;
+    evcxr.run_command(
+        &format!(":dep dispatch_lab = {{ path = {path} }}"),
+        &mut outlet,
+    )?;
     let typical = format!("{PRELUDE}let numbers = vec![1];\nnumbers.le");
-    evcxr.ask(&Question::Complete(typical.clone(), typical.len()), &mut outlet)?;
+    evcxr.ask(
+        &Question::Complete(typical.clone(), typical.len()),
+        &mut outlet,
+    )?;
     Ok(evcxr)
 }
 
 /// The cell after the session's definitions and variables, and how far that moves it.
 fn in_context(request: &Request) -> (String, usize) {
     let (code, _) = blank_commands(request.code);
-    if request.code[..request.cursor].rsplit('\n').next().is_some_and(|line| line.starts_with(':')) {
+    if request.code[..request.cursor]
+        .rsplit('\n')
+        .next()
+        .is_some_and(|line| line.starts_with(':'))
+    {
         return (request.code.into(), 0);
     }
     let mut definitions: Vec<_> = request.state.definitions.iter().collect();
     definitions.sort_by_key(|definition| position(definition));
-    let mut context: String = definitions.iter().map(|definition| format!("{}\n", definition.plain)).collect();
+    let mut context: String = definitions
+        .iter()
+        .map(|definition| format!("{}\n", definition.plain))
+        .collect();
     context += PRELUDE;
     for (name, variable) in &request.state.variables {
         let mutable = if variable.is_mutable { "mut " } else { "" };
         context += &format!("let {mutable}r#{name}: {};\n", variable.type_text);
     }
-    let lines = code.split_inclusive('\n').map(|line| match line.strip_prefix("%timeit") {
-        Some(rest) => format!("       {rest}"),
-        None if line.starts_with('%') => super::syntax::lexical::blank(line),
-        None => line.into(),
-    });
+    let lines = code
+        .split_inclusive('\n')
+        .map(|line| match line.strip_prefix("%timeit") {
+            Some(rest) => format!("       {rest}"),
+            None if line.starts_with('%') => super::syntax::lexical::blank(line),
+            None => line.into(),
+        });
     let shift = context.len();
     context.extend(lines);
     (context, shift)

@@ -71,38 +71,67 @@ impl Builder {
                 *old = new;
                 return Ok(ToolChange::default());
             }
-            tools => tools.as_ref().map_or_else(Toolset::default, |(old, _)| old.clone()),
+            tools => tools
+                .as_ref()
+                .map_or_else(Toolset::default, |(old, _)| old.clone()),
         };
         let names = old.dependencies.keys().cloned();
-        let (unchanged, changed): (Vec<_>, Vec<_>) = names.partition(|name| old.dependencies.get(name) == new.dependencies.get(name));
+        let (unchanged, changed): (Vec<_>, Vec<_>) =
+            names.partition(|name| old.dependencies.get(name) == new.dependencies.get(name));
         let rustc = Compiler::find(&new.rustc.to_string_lossy())?;
         if !Runtime::is_cached(&self.cache, &rustc) {
             outlet.note("Building the dispatch_lab crate for cells. This happens once, and takes about a minute.");
         }
         let runtime = Runtime::build(&self.cache, rustc, &outlet.cancel)?;
         let is_new_compiler = self.tools.is_some() && old.rustc != new.rustc;
-        self.dependencies.update(&new, changed.is_empty() && !is_new_compiler, &self.folder, &outlet.cancel)?;
+        self.dependencies.update(
+            &new,
+            changed.is_empty() && !is_new_compiler,
+            &self.folder,
+            &outlet.cancel,
+        )?;
         self.tools = Some((new, runtime));
-        Ok(ToolChange { is_new_compiler, changed, unchanged })
+        Ok(ToolChange {
+            is_new_compiler,
+            changed,
+            unchanged,
+        })
     }
 
     /// `None` if the tools have changed, so that the program may be out of date.
-    pub fn compile(&mut self, program: &Program, state: &State, link: bool, outlet: &mut Outlet) -> Result<Option<Compiled>, Failure> {
+    pub fn compile(
+        &mut self,
+        program: &Program,
+        state: &State,
+        link: bool,
+        outlet: &mut Outlet,
+    ) -> Result<Option<Compiled>, Failure> {
         let Some((toolset, runtime)) = &self.tools else {
             return Ok(None);
         };
         for (name, file) in &program.files {
             let mut text = file.text.clone();
-            if let Some(dependencies) = self.dependencies.crate_name().filter(|_| name == MAIN_FILE) {
+            if let Some(dependencies) = self.dependencies.crate_name().filter(|_| name == MAIN_FILE)
+            {
                 text += &format!("\nextern crate {dependencies} as _;");
             }
             std::fs::write(self.folder.join(name), text)?;
         }
-        let fixed = [MAIN_FILE, "--crate-type=cdylib", "--error-format=json", "-Ccodegen-units=1", "--force-warn=unused_results", "-Lcrate=."];
+        let fixed = [
+            MAIN_FILE,
+            "--crate-type=cdylib",
+            "--error-format=json",
+            "-Ccodegen-units=1",
+            "--force-warn=unused_results",
+            "-L.",
+        ];
         let mut arguments: Vec<OsString> = fixed.map(OsString::from).into();
         arguments.extend(runtime.rustc_arguments(toolset));
         // Each static that is already alive is linked to where it lives, not to this library's copy.
-        let statics = program.definitions.iter().flat_map(|(definition, ..)| &definition.statics);
+        let statics = program
+            .definitions
+            .iter()
+            .flat_map(|(definition, ..)| &definition.statics);
         arguments.extend(statics.filter_map(|item| {
             let address = state.statics.get(&item.symbol)?.address;
             Some(format!("-Clink-arg=-Wl,--defsym={}={address:#x}", item.symbol).into())
@@ -114,7 +143,9 @@ impl Builder {
             link,
         };
         self.libraries_made += 1;
-        let library = self.folder.join(format!("libcell-{}.so", self.libraries_made));
+        let library = self
+            .folder
+            .join(format!("libcell-{}.so", self.libraries_made));
         let build = self.evcxr.build(&plan, &library, outlet);
         for name in program.files.keys().filter(|name| *name != MAIN_FILE) {
             std::fs::remove_file(self.folder.join(name))?;

@@ -35,23 +35,36 @@ impl Engine {
         if let Some(script) = line.strip_prefix('!') {
             return self.run_to_success(Command::new("sh").arg("-c").arg(script), outlet);
         }
-        let (name, argument) = line.split_once(' ').map_or((line, ""), |(name, rest)| (name, rest.trim()));
+        let (name, argument) = line
+            .split_once(' ')
+            .map_or((line, ""), |(name, rest)| (name, rest.trim()));
         let formats = &mut self.formats;
         let text = match name {
             ":vars" => return Ok(outlet.emit(Event::Display(self.list_variables(), None))),
             ":type" | ":t" => {
                 let variable = self.state.variables.get(argument);
-                let variable = variable.ok_or_else(|| Failure::usage(format!("There is no variable `{argument}`.")))?;
+                let variable = variable
+                    .ok_or_else(|| Failure::usage(format!("There is no variable `{argument}`.")))?;
                 format!("{argument}: {}", without_prelude_paths(&variable.type_text))
             }
             ":clear" | ":restart" => {
                 self.runner = None;
                 self.state.lose_all("");
                 self.state.definitions.retain(|_| name == ":restart");
-                (if name == ":clear" { "All variables and definitions are gone." } else { "All variables are gone." }).into()
+                (if name == ":clear" {
+                    "All variables and definitions are gone."
+                } else {
+                    "All variables are gone."
+                })
+                .into()
             }
             ":fmt" => {
-                formats.value = (if argument.is_empty() { "{:?}" } else { argument }).into();
+                formats.value = (if argument.is_empty() {
+                    "{:?}"
+                } else {
+                    argument
+                })
+                .into();
                 format!("Output format: {}", formats.value)
             }
             ":efmt" if ["", "{}", "{:?}", "{:#?}"].contains(&argument) => {
@@ -69,33 +82,67 @@ impl Engine {
                 format!("Timing: {}", formats.shows_timing)
             }
             ":env" if argument.contains('=') => {
-                self.options.environment.extend(argument.split_once('=').map(|(name, value)| (name.into(), value.into())));
+                self.options.environment.extend(
+                    argument
+                        .split_once('=')
+                        .map(|(name, value)| (name.into(), value.into())),
+                );
                 format!("Set {argument}; it reaches cells after `:restart`.")
             }
             ":explain" => {
-                let code = self.last_errors.iter().map(|error| error.code()).find(|code| code.starts_with('E'));
-                let code = code.ok_or_else(|| Failure::usage("The last cell had no error with an explanation."))?;
-                return self.run_to_success(Command::new("rustc").args(["--explain", code, "--color=never"]), outlet);
+                let code = self
+                    .last_errors
+                    .iter()
+                    .map(|error| error.code())
+                    .find(|code| code.starts_with('E'));
+                let code = code.ok_or_else(|| {
+                    Failure::usage("The last cell had no error with an explanation.")
+                })?;
+                return self.run_to_success(
+                    Command::new("rustc").args(["--explain", code, "--color=never"]),
+                    outlet,
+                );
             }
             ":doc" => {
                 let data = self.inspect(argument, argument.len())?;
-                let data = data.ok_or_else(|| Failure::usage(format!("There is no documentation for `{argument}`.")))?;
-                return Ok(outlet.emit(Event::Display(Output { data, ..Output::default() }, None)));
+                let data = data.ok_or_else(|| {
+                    Failure::usage(format!("There is no documentation for `{argument}`."))
+                })?;
+                return Ok(outlet.emit(Event::Display(
+                    Output {
+                        data,
+                        ..Output::default()
+                    },
+                    None,
+                )));
             }
             CHECKS_COMMAND if ["0", "1"].contains(&argument) => {
                 let on = argument == "1";
                 for check in ["OVERFLOW_CHECKS", "DEBUG_ASSERTIONS"] {
-                    self.builder.evcxr.run_command(&format!(":build_env CARGO_PROFILE_DEV_{check}={on}"), outlet)?;
+                    self.builder.evcxr.run_command(
+                        &format!(":build_env CARGO_PROFILE_DEV_{check}={on}"),
+                        outlet,
+                    )?;
                 }
                 format!("Overflow checks and debug assertions: {on}")
             }
-            CHECKS_COMMAND => return Err(Failure::usage("`:checks 1` turns on overflow checks and debug assertions, and `:checks 0` turns them off.")),
+            CHECKS_COMMAND => {
+                return Err(Failure::usage(
+                    "`:checks 1` turns on overflow checks and debug assertions, and `:checks 0` turns them off.",
+                ));
+            }
             ":quit" => return Err(Failure::usage("Shut the kernel down from its client.")),
             _ => {
                 let contents = self.builder.evcxr.run_command(line, outlet)?;
-                let text = contents.into_iter().find(|(mime, _)| mime == "text/plain").unwrap_or_default().1;
+                let text = contents
+                    .into_iter()
+                    .find(|(mime, _)| mime == "text/plain")
+                    .unwrap_or_default()
+                    .1;
                 match name {
-                    ":help" => format!("{text}{CHECKS_COMMAND:17} Set overflow checks and debug assertions (0/1)"),
+                    ":help" => format!(
+                        "{text}{CHECKS_COMMAND:17} Set overflow checks and debug assertions (0/1)"
+                    ),
                     _ => text.trim_end().into(),
                 }
             }
@@ -108,21 +155,33 @@ impl Engine {
 
     fn list_variables(&self) -> Output {
         let variables = self.state.variables.iter();
-        let rows: Vec<Vec<String>> = variables.map(|(name, variable)| vec![name.clone(), without_prelude_paths(&variable.type_text)]).collect();
-        let mut output = Output::text(rows.iter().map(|row| row.join(": ")).collect::<Vec<_>>().join("\n"));
+        let rows: Vec<Vec<String>> = variables
+            .map(|(name, variable)| vec![name.clone(), without_prelude_paths(&variable.type_text)])
+            .collect();
+        let mut output = Output::text(
+            rows.iter()
+                .map(|row| row.join(": "))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        );
         let table = TextTable {
             header: vec!["Variable".into(), "Type".into()],
             rows,
             ..TextTable::default()
         };
-        output.data.insert("text/html".into(), table.render().html.into());
+        output
+            .data
+            .insert("text/html".into(), table.render().html.into());
         output
     }
 
     fn run_to_success(&self, command: &mut Command, outlet: &mut Outlet) -> Result<(), Failure> {
         match console::run(self.options.apply_to(command), outlet)? {
             status if status.success() => Ok(()),
-            status => Err(Failure::new("Exit", format!("The command {}.", describe_exit(status)))),
+            status => Err(Failure::new(
+                "Exit",
+                format!("The command {}.", describe_exit(status)),
+            )),
         }
     }
 }

@@ -52,7 +52,9 @@ impl Helper {
     pub fn receive<T: DeserializeOwned>(&mut self, outlet: &mut Outlet) -> Result<Option<T>> {
         loop {
             let watched = self.socket.get_ref().as_fd();
-            if self.socket.buffer().is_empty() && !self.console.wait_for(watched, self.group.id(), outlet)? {
+            if self.socket.buffer().is_empty()
+                && !self.console.wait_for(watched, self.group.id(), outlet)?
+            {
                 return Err(Error::Interrupted);
             }
             match self.read() {
@@ -64,7 +66,10 @@ impl Helper {
 
     /// The next reply, unless the helper ends or is silent for `patience`.
     pub fn receive_within<T: DeserializeOwned>(&mut self, patience: Duration) -> Option<T> {
-        self.socket.get_ref().set_read_timeout(Some(patience)).ok()?;
+        self.socket
+            .get_ref()
+            .set_read_timeout(Some(patience))
+            .ok()?;
         loop {
             if let Some(reply) = self.read().ok()? {
                 return Some(reply);
@@ -81,7 +86,10 @@ impl Helper {
         };
         let length = available.read_until(b'\n', &mut self.line)?;
         self.socket.consume(length);
-        let line = self.line.ends_with(b"\n").then(|| std::mem::take(&mut self.line));
+        let line = self
+            .line
+            .ends_with(b"\n")
+            .then(|| std::mem::take(&mut self.line));
         Ok(line.and_then(|line| serde_json::from_slice(&line).ok()))
     }
 }

@@ -31,29 +31,53 @@ pub struct Dependencies {
 
 impl Runtime {
     pub fn is_cached(cache: &Cache, rustc: &Compiler) -> bool {
-        Companion::cached(cache, rustc).is_some_and(|companion| cache.get(&key(rustc, &companion)).is_some())
+        Companion::cached(cache, rustc)
+            .is_some_and(|companion| cache.get(&key(rustc, &companion)).is_some())
     }
 
     pub fn build(cache: &Cache, rustc: Compiler, cancel: &Cancel) -> Result<Self> {
         let companion = Companion::build(cache, &rustc, cancel)?;
         let entry = cache.get_or_make(&key(&rustc, &companion), |folder| {
             SOURCES.extract(folder)?;
-            std::fs::write(folder.join("main.rs"), "fn main() -> std::io::Result<()> { dispatch_cell::serve() }")?;
+            std::fs::write(
+                folder.join("main.rs"),
+                "fn main() -> std::io::Result<()> { dispatch_cell::serve() }",
+            )?;
             let standard_library = rustc.host_folder()?.join("lib");
             let compile = |arguments: &[&str]| {
                 let mut command = rustc.command();
                 command.current_dir(folder).args(arguments);
-                command.args(["--edition=2024", "-O", "-Cprefer-dynamic", "-Cstrip=debuginfo"]);
+                command.args([
+                    "--edition=2024",
+                    "-O",
+                    "-Cprefer-dynamic",
+                    "-Cstrip=debuginfo",
+                ]);
                 command.args(companion.rustc_arguments());
-                command.args(["libc", "serde", "serde_json"].iter().filter_map(|name| companion.dependency_argument(name)));
-                command.args(search_path("$ORIGIN".as_ref())).args(search_path(&standard_library));
+                command.args(
+                    ["libc", "serde", "serde_json"]
+                        .iter()
+                        .filter_map(|name| companion.dependency_argument(name)),
+                );
+                command
+                    .args(search_path("$ORIGIN".as_ref()))
+                    .args(search_path(&standard_library));
                 run(&mut command, cancel)
             };
             compile(&["mod.rs", "--crate-name=dispatch_cell", "--crate-type=dylib"])?;
-            compile(&["main.rs", "-o", PROGRAM, &format!("--extern=dispatch_cell={LIBRARY}")])?;
+            compile(&[
+                "main.rs",
+                "-o",
+                PROGRAM,
+                &format!("--extern=dispatch_cell={LIBRARY}"),
+            ])?;
             Ok(Made::default())
         })?;
-        Ok(Self { rustc, companion, entry })
+        Ok(Self {
+            rustc,
+            companion,
+            entry,
+        })
     }
 
     pub fn runner(&self) -> Command {
@@ -66,7 +90,13 @@ impl Runtime {
         if !toolset.dependencies.contains_key("plotters") {
             arguments.extend(self.companion.dependency_argument("plotters"));
         }
-        arguments.push(format!("--extern=dispatch_cell={}", self.entry.folder().join(LIBRARY).display()).into());
+        arguments.push(
+            format!(
+                "--extern=dispatch_cell={}",
+                self.entry.folder().join(LIBRARY).display()
+            )
+            .into(),
+        );
         arguments.extend(search_path("$ORIGIN".as_ref()));
         arguments
     }
@@ -75,19 +105,33 @@ impl Runtime {
 impl Dependencies {
     /// Links the dependencies of `toolset` into `folder`. If they are `only_added` to, the crates of
     /// the earlier libraries stay where they are, and so keep their statics.
-    pub fn update(&mut self, toolset: &Toolset, only_added: bool, folder: &Path, cancel: &Cancel) -> Result<()> {
+    pub fn update(
+        &mut self,
+        toolset: &Toolset,
+        only_added: bool,
+        folder: &Path,
+        cancel: &Cancel,
+    ) -> Result<()> {
         if toolset.dependencies.is_empty() {
             self.newest = None;
             return Ok(());
         }
         self.made += 1;
         let name = format!("notebook_dependencies_{}", self.made);
-        let crates = toolset.dependencies.keys().chain(self.newest.iter().filter(|_| only_added));
-        let source: String = crates.map(|name| format!("pub extern crate r#{name} as _;\n")).collect();
+        let crates = toolset
+            .dependencies
+            .keys()
+            .chain(self.newest.iter().filter(|_| only_added));
+        let source: String = crates
+            .map(|name| format!("pub extern crate r#{name} as _;\n"))
+            .collect();
         let file = PathBuf::from(&name).with_extension("rs");
         std::fs::write(folder.join(&file), source)?;
         let mut command = toolset.command();
-        command.current_dir(folder).arg(file).args(["--crate-type=dylib", "-L.", "-Awarnings"]);
+        command
+            .current_dir(folder)
+            .arg(file)
+            .args(["--crate-type=dylib", "-L.", "-Awarnings"]);
         run(command.args(search_path("$ORIGIN".as_ref())), cancel)?;
         self.newest = Some(name);
         Ok(())
@@ -107,13 +151,18 @@ fn key(rustc: &Compiler, companion: &Companion) -> Key {
 }
 
 fn search_path(folder: &Path) -> [OsString; 2] {
-    ["-Clink-arg=-Xlinker".into(), format!("-Clink-arg=-rpath={}", folder.display()).into()]
+    [
+        "-Clink-arg=-Xlinker".into(),
+        format!("-Clink-arg=-rpath={}", folder.display()).into(),
+    ]
 }
 
 fn run(command: &mut Command, cancel: &Cancel) -> Result<()> {
     let output = cancel.output(command)?;
     match output.status.success() {
         true => Ok(()),
-        false => Err(Error::Link(String::from_utf8_lossy(&output.stderr).into_owned())),
+        false => Err(Error::Link(
+            String::from_utf8_lossy(&output.stderr).into_owned(),
+        )),
     }
 }

@@ -16,7 +16,11 @@ mod program;
 mod repairs;
 mod reports;
 mod runner;
-#[expect(dead_code, unused_imports, reason = "cells use it; here it is only checked, but for `wire`")]
+#[expect(
+    dead_code,
+    unused_imports,
+    reason = "cells use it; here it is only checked, but for `wire`"
+)]
 mod runtime;
 mod state;
 mod syntax;
@@ -69,7 +73,11 @@ impl Engine {
             state: state::State::default(),
             runner: None,
             builder: Builder::new(work, &options.folder, workspace.cache().clone())?,
-            analyser: Analyser::new(work.join("analyser"), options.folder.clone(), options.interactive),
+            analyser: Analyser::new(
+                work.join("analyser"),
+                options.folder.clone(),
+                options.interactive,
+            ),
             options: options.clone(),
             formats: commands::Formats::default(),
             cancel: workspace.cancel().clone(),
@@ -87,12 +95,19 @@ impl Engine {
             self.run_command(command, outlet)?;
         }
         let cell = self.parse(code);
-        if cell.definitions.iter().any(|definition| definition.mentions.all.contains(".global_allocator")) {
+        if cell
+            .definitions
+            .iter()
+            .any(|definition| definition.mentions.all.contains(".global_allocator"))
+        {
             return Err(Failure::usage(
                 "Plain cells share one standard library, and so its allocator. Put `#[global_allocator]` in a `%%rust` cell.",
             ));
         }
-        if commands.iter().any(|command| command.starts_with(':')) || !cell.crates.is_empty() || cell.awaits {
+        if commands.iter().any(|command| command.starts_with(':'))
+            || !cell.crates.is_empty()
+            || cell.awaits
+        {
             self.update_tools(&cell, outlet)?;
             self.add_implied_dependencies(&cell, outlet)?;
         }
@@ -106,72 +121,152 @@ impl Engine {
     }
 
     /// Makes a variable of the type `type_path` from its JSON.
-    pub fn bind(&mut self, name: &str, type_path: &str, json: &[u8], outlet: &mut Outlet) -> Result<(), Failure> {
+    pub fn bind(
+        &mut self,
+        name: &str,
+        type_path: &str,
+        json: &[u8],
+        outlet: &mut Outlet,
+    ) -> Result<(), Failure> {
         let file = self.builder.folder().join("value.json");
         std::fs::write(&file, json)?;
-        let cell = self.parse(format!("let {name}: {type_path} = ::dispatch_cell::read_json({file:?});"));
+        let cell = self.parse(format!(
+            "let {name}: {type_path} = ::dispatch_cell::read_json({file:?});"
+        ));
         self.run_cell(&cell, outlet)
     }
 
     /// Every definition that compiles and needs no `:dep`, as one stand-alone file.
     pub fn definitions_as_source(&mut self, outlet: &mut Outlet) -> Result<Source, Failure> {
         let all = self.state.definitions.clone();
-        let is_same = |old: &[Arc<Definition>]| old.len() == all.len() && old.iter().zip(&all).all(|(old, new)| Arc::ptr_eq(old, new));
+        let is_same = |old: &[Arc<Definition>]| {
+            old.len() == all.len() && old.iter().zip(&all).all(|(old, new)| Arc::ptr_eq(old, new))
+        };
         if let Some((_, source)) = self.source.as_ref().filter(|(old, _)| is_same(old)) {
             return Ok(source.clone());
         }
         let mut everything = self.parse(String::new());
-        everything.also_mentions = all.iter().flat_map(|definition| definition.names.iter().cloned()).collect();
+        everything.also_mentions = all
+            .iter()
+            .flat_map(|definition| definition.names.iter().cloned())
+            .collect();
         let repairs = self.compile(&everything, outlet)?.repairs;
         outlet.note(&reports::set_aside(&repairs).collect::<Vec<_>>().join("\n"));
-        let dependencies = self.builder.tools().into_iter().flat_map(|(toolset, _)| toolset.dependencies.keys());
+        let dependencies = self
+            .builder
+            .tools()
+            .into_iter()
+            .flat_map(|(toolset, _)| toolset.dependencies.keys());
         let mut missing: syntax::Names = dependencies.map(|name| format!("{name}::")).collect();
         let mut usable = all.clone();
-        usable.retain(|definition| repairs.set_aside.iter().all(|(broken, _)| !Arc::ptr_eq(broken, definition)));
-        while let Some(index) = usable.iter().position(|definition| !definition.mentions.all.is_disjoint(&missing)) {
+        usable.retain(|definition| {
+            repairs
+                .set_aside
+                .iter()
+                .all(|(broken, _)| !Arc::ptr_eq(broken, definition))
+        });
+        while let Some(index) = usable
+            .iter()
+            .position(|definition| !definition.mentions.all.is_disjoint(&missing))
+        {
             missing.extend(usable.remove(index).names.iter().cloned());
         }
         usable.sort_by_key(|definition| program::position(definition));
         let mut text = String::from(program::PREAMBLE);
-        text.extend(usable.iter().map(|definition| format!("{}\n", definition.plain)));
+        text.extend(
+            usable
+                .iter()
+                .map(|definition| format!("{}\n", definition.plain)),
+        );
         let source = Source::new(program::MAIN_FILE, text + program::PRELUDE)?;
         Ok(self.source.insert((all, source)).1.clone())
     }
 
     pub fn complete(&mut self, code: &str, cursor: usize) -> Result<Completions, Failure> {
         let dependencies = self.builder.evcxr.dependencies().cloned().collect();
-        self.analyser.complete(&Request { state: &self.state, dependencies, code, cursor, cancel: &self.cancel })
+        self.analyser.complete(&Request {
+            state: &self.state,
+            dependencies,
+            code,
+            cursor,
+            cancel: &self.cancel,
+        })
     }
 
     pub fn inspect(&mut self, code: &str, cursor: usize) -> Result<Option<Bundle>, Failure> {
         let dependencies = self.builder.evcxr.dependencies().cloned().collect();
-        self.analyser.inspect(&Request { state: &self.state, dependencies, code, cursor, cancel: &self.cancel })
+        self.analyser.inspect(&Request {
+            state: &self.state,
+            dependencies,
+            code,
+            cursor,
+            cancel: &self.cancel,
+        })
     }
 
     pub fn defined_names(&self) -> impl Iterator<Item = String> {
-        let names = self.state.definitions.iter().flat_map(|definition| &definition.names);
+        let names = self
+            .state
+            .definitions
+            .iter()
+            .flat_map(|definition| &definition.names);
         names.map(|name| name.trim_start_matches('.').to_owned())
     }
 
     /// The version of rustc and the flags that shape its code, once a cell has been compiled.
     pub fn compiler_used(&self) -> Option<(String, Vec<String>)> {
         let (toolset, runtime) = self.builder.tools()?;
-        let shapes_code = |flag: &&String| ["-Copt-level", "-Cdebug-assertions", "-Coverflow-checks", "-Ctarget", "--edition"].iter().any(|start| flag.starts_with(start));
-        Some((runtime.rustc.version.clone(), toolset.flags.iter().filter(shapes_code).cloned().collect()))
+        let shapes_code = |flag: &&String| {
+            [
+                "-Copt-level",
+                "-Cdebug-assertions",
+                "-Coverflow-checks",
+                "-Ctarget",
+                "--edition",
+            ]
+            .iter()
+            .any(|start| flag.starts_with(start))
+        };
+        Some((
+            runtime.rustc.version.clone(),
+            toolset.flags.iter().filter(shapes_code).cloned().collect(),
+        ))
     }
 
     fn parse(&mut self, code: String) -> Cell {
         self.cells_seen += 1;
-        Cell::parse(Origin { number: self.cells_seen, code }, &self.state.definitions)
+        Cell::parse(
+            Origin {
+                number: self.cells_seen,
+                code,
+            },
+            &self.state.definitions,
+        )
     }
 
     /// As in evcxr, `extern crate` adds a dependency, and `.await` adds tokio.
-    fn add_implied_dependencies(&mut self, cell: &Cell, outlet: &mut Outlet) -> Result<(), Failure> {
+    fn add_implied_dependencies(
+        &mut self,
+        cell: &Cell,
+        outlet: &mut Outlet,
+    ) -> Result<(), Failure> {
         let named = cell.crates.iter().map(|name| (name.as_str(), "\"*\""));
-        let tokio = cell.awaits.then_some(("tokio", "{ version = \"1\", features = [\"rt\", \"rt-multi-thread\"] }"));
-        for (name, requirement) in named.chain(tokio).filter(|(name, _)| !ALWAYS_THERE.contains(name)) {
-            if self.builder.tools().is_none_or(|(toolset, _)| !toolset.dependencies.contains_key(name)) {
-                self.builder.evcxr.run_command(&format!(":dep {name} = {requirement}"), outlet)?;
+        let tokio = cell.awaits.then_some((
+            "tokio",
+            "{ version = \"1\", features = [\"rt\", \"rt-multi-thread\"] }",
+        ));
+        for (name, requirement) in named
+            .chain(tokio)
+            .filter(|(name, _)| !ALWAYS_THERE.contains(name))
+        {
+            if self
+                .builder
+                .tools()
+                .is_none_or(|(toolset, _)| !toolset.dependencies.contains_key(name))
+            {
+                self.builder
+                    .evcxr
+                    .run_command(&format!(":dep {name} = {requirement}"), outlet)?;
             }
         }
         Ok(())

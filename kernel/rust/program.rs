@@ -4,7 +4,7 @@
 //! a panic or `dbg!` gives the right line.
 
 use super::commands::Formats;
-use super::repairs::Repairs;
+use super::repairs::{Repairs, Unkept};
 use super::runtime::wire::ENTRY;
 use super::state::{Follow, State, reach};
 use super::syntax::{Binding, Cell, Definition, Generated, Kind, Mark, Names};
@@ -55,9 +55,16 @@ impl Program {
     fn add_definition(&mut self, definition: &Arc<Definition>) {
         let mut main = Generated::default();
         // A name from an included file could not hide one of the prelude's in a `use`.
-        let has_code = matches!(definition.kind, Kind::Value | Kind::Trait | Kind::Member(_) | Kind::Impl(_) | Kind::Module);
+        let has_code = matches!(
+            definition.kind,
+            Kind::Value | Kind::Trait | Kind::Member(_) | Kind::Impl(_) | Kind::Module
+        );
         let place = if has_code && !definition.plain.starts_with("#[macro_use]") {
-            let name = format!("cell-{}.{}.rs", definition.origin.number, self.definitions.len());
+            let name = format!(
+                "cell-{}.{}.rs",
+                definition.origin.number,
+                self.definitions.len()
+            );
             let mut file = Generated::default();
             file.glue(&"\n".repeat(definition.line - 1));
             file.append(&definition.text);
@@ -71,7 +78,8 @@ impl Program {
         };
         main.glue("\n");
         self.add_to_main(&main);
-        self.definitions.push((definition.clone(), place.0, place.1));
+        self.definitions
+            .push((definition.clone(), place.0, place.1));
     }
 }
 
@@ -88,17 +96,45 @@ pub fn position(definition: &Definition) -> u8 {
 impl Writer<'_> {
     pub fn write(&self) -> Program {
         let mut roots = self.cell.mentions();
-        let loaded: Vec<&str> = self.state.variables.keys().filter(|name| roots.contains(*name)).map(String::as_str).collect();
-        roots.extend(loaded.iter().flat_map(|name| self.state.variables[*name].type_names().iter().cloned()));
+        let loaded: Vec<&str> = self
+            .state
+            .variables
+            .keys()
+            .filter(|name| roots.contains(*name))
+            .map(String::as_str)
+            .collect();
+        roots.extend(
+            loaded
+                .iter()
+                .flat_map(|name| self.state.variables[*name].type_names().iter().cloned()),
+        );
         for new in &self.cell.definitions {
-            roots.extend(new.mentions.all.iter().chain(&new.names).chain(&new.members).cloned());
+            roots.extend(
+                new.mentions
+                    .all
+                    .iter()
+                    .chain(&new.names)
+                    .chain(&new.members)
+                    .cloned(),
+            );
         }
         roots.extend(self.cell.ends_in_value.then(|| ".evcxr_display".to_owned()));
-        let is_among = |list: &[Arc<Definition>], definition| list.iter().any(|other| Arc::ptr_eq(other, definition));
+        let is_among = |list: &[Arc<Definition>], definition| {
+            list.iter().any(|other| Arc::ptr_eq(other, definition))
+        };
         let mut usable = self.state.definitions.clone();
-        usable.retain(|definition| self.repairs.set_aside.iter().all(|(other, _)| !Arc::ptr_eq(other, definition)));
+        usable.retain(|definition| {
+            self.repairs
+                .set_aside
+                .iter()
+                .all(|(other, _)| !Arc::ptr_eq(other, definition))
+        });
         let reached = reach(&usable, roots, Follow::Compilation);
-        let mut needed: Vec<_> = reached.definitions.into_iter().filter(|found| !is_among(&self.cell.definitions, found)).collect();
+        let mut needed: Vec<_> = reached
+            .definitions
+            .into_iter()
+            .filter(|found| !is_among(&self.cell.definitions, found))
+            .collect();
         needed.reverse();
         needed.extend(&self.cell.definitions);
         needed.sort_by_key(|definition| position(definition));
@@ -108,9 +144,13 @@ impl Writer<'_> {
         let mut program = Program::of(start);
         program.calls_own_display = self.cell.ends_in_value
             && !self.repairs.has_no_own_display
-            && needed.iter().any(|definition| definition.tokens.contains("fn evcxr_display "));
+            && needed
+                .iter()
+                .any(|definition| definition.tokens.contains("fn evcxr_display "));
         program.names = reached.names;
-        needed.into_iter().for_each(|definition| program.add_definition(definition));
+        needed
+            .into_iter()
+            .for_each(|definition| program.add_definition(definition));
         let mut end = Generated::default();
         end.glue(PRELUDE);
         if !self.cell.statements.is_empty() {
@@ -127,28 +167,52 @@ impl Writer<'_> {
     /// The bindings in force at the end of the cell, newest first, which is the order that Rust drops them in.
     fn bindings(&self) -> Vec<Binding> {
         let statements = &self.cell.statements;
-        let new = statements.iter().flat_map(|statement| &statement.binds).rev().cloned();
+        let new = statements
+            .iter()
+            .flat_map(|statement| &statement.binds)
+            .rev()
+            .cloned();
         let refilled = (self.repairs.surrendered.keys())
-            .filter(|name| statements.iter().any(|statement| statement.assigns.contains(*name)))
+            .filter(|name| {
+                statements
+                    .iter()
+                    .any(|statement| statement.assigns.contains(*name))
+            })
             .filter_map(|name| {
                 let is_mutable = self.state.variables.get(name)?.is_mutable;
-                Some(Binding { name: name.clone(), is_mutable })
+                Some(Binding {
+                    name: name.clone(),
+                    is_mutable,
+                })
             });
         let mut seen = BTreeSet::new();
-        new.chain(refilled).filter(|binding| seen.insert(binding.name.clone())).collect()
+        new.chain(refilled)
+            .filter(|binding| seen.insert(binding.name.clone()))
+            .collect()
     }
 
     fn write_entry(&self, text: &mut Generated, loaded: &[&str], body_file: &str) {
-        text.glue(&format!("#[unsafe(no_mangle)] pub extern \"C\" fn {ENTRY}() {{\n"));
-        text.glue("use ::dispatch_cell::{AlreadyShown as _, ThroughFormat as _, ThroughShow as _};\n");
+        text.glue(&format!(
+            "#[unsafe(no_mangle)] pub extern \"C\" fn {ENTRY}() {{\n"
+        ));
+        text.glue(
+            "use ::dispatch_cell::{AlreadyShown as _, ThroughFormat as _, ThroughShow as _};\n",
+        );
         for name in loaded {
             let kind = &self.state.variables[*name].type_text;
-            text.push(Mark::Load((*name).into()), &format!("if !::dispatch_cell::holds::<{kind}>({name:?}) {{ return; }}\n"));
+            text.push(
+                Mark::Load((*name).into()),
+                &format!("if !::dispatch_cell::holds::<{kind}>({name:?}) {{ return; }}\n"),
+            );
         }
         for name in loaded {
             let variable = &self.state.variables[*name];
-            let mutable = mutability(variable.is_mutable || self.repairs.surrendered.contains_key(*name));
-            let line = format!("let {mutable} r#{name}: {} = unsafe {{ ::dispatch_cell::load({name:?}) }};\n", variable.type_text);
+            let mutable =
+                mutability(variable.is_mutable || self.repairs.surrendered.contains_key(*name));
+            let line = format!(
+                "let {mutable} r#{name}: {} = unsafe {{ ::dispatch_cell::load({name:?}) }};\n",
+                variable.type_text
+            );
             text.push(Mark::Load((*name).into()), &line);
         }
         let mut body = format!("include!({body_file:?})");
@@ -163,14 +227,25 @@ impl Writer<'_> {
                  Self(::dispatch_cell::Stopped::because(format_args!({:?}, error))) }} }}\n",
                 self.formats.error
             ));
-            body = format!("(|| -> ::std::result::Result<(), __Stopped> {{ {body} }})().map_err(|stopped| stopped.0)");
+            body = format!(
+                "(|| -> ::std::result::Result<(), __Stopped> {{ {body} }})().map_err(|stopped| stopped.0)"
+            );
         }
         text.glue(&format!("::dispatch_cell::run(|| {body});\n"));
-        let bound: Vec<&Binding> = self.cell.statements.iter().flat_map(|statement| &statement.binds).collect();
+        let bound: Vec<&Binding> = self
+            .cell
+            .statements
+            .iter()
+            .flat_map(|statement| &statement.binds)
+            .collect();
         for name in loaded {
-            let is_hidden = bound.iter().any(|binding| binding.name == *name) && !self.repairs.is_absent(name);
+            let is_hidden =
+                bound.iter().any(|binding| binding.name == *name) && !self.repairs.is_absent(name);
             let action = if is_hidden { "replace" } else { "restore" };
-            text.push(Mark::Restore((*name).into()), &format!("unsafe {{ ::dispatch_cell::{action}({name:?}, r#{name}) }};\n"));
+            text.push(
+                Mark::Restore((*name).into()),
+                &format!("unsafe {{ ::dispatch_cell::{action}({name:?}, r#{name}) }};\n"),
+            );
         }
         text.glue("}\n");
     }
@@ -185,13 +260,29 @@ impl Writer<'_> {
             text.substitute(origin, at..range.start, "");
             line += origin.code[at..range.start].matches('\n').count();
             text.glue(&format!("::dispatch_cell::at({line});"));
-            for (name, _) in self.repairs.surrendered.iter().filter(|(_, before)| **before == index) {
-                let mutable = mutability(self.state.variables.get(name).is_some_and(|variable| variable.is_mutable));
-                let take = format!("let {mutable} r#{name} = unsafe {{ ::dispatch_cell::surrender({name:?}, &mut r#{name}) }};");
+            for (name, _) in self
+                .repairs
+                .surrendered
+                .iter()
+                .filter(|(_, before)| **before == index)
+            {
+                let mutable = mutability(
+                    self.state
+                        .variables
+                        .get(name)
+                        .is_some_and(|variable| variable.is_mutable),
+                );
+                let take = format!(
+                    "let {mutable} r#{name} = unsafe {{ ::dispatch_cell::surrender({name:?}, &mut r#{name}) }};"
+                );
                 text.push(Mark::Surrender(name.clone()), &take);
             }
             let shows = self.cell.ends_in_value && index + 1 == self.cell.statements.len();
-            let (before, after) = if shows { self.display(program) } else { Default::default() };
+            let (before, after) = if shows {
+                self.display(program)
+            } else {
+                Default::default()
+            };
             text.push(Mark::Display(origin.clone(), range.clone()), &before);
             text.copy(origin, range.clone());
             text.push(Mark::Display(origin.clone(), range.clone()), &after);
@@ -201,9 +292,14 @@ impl Writer<'_> {
         text.glue("\n;::dispatch_cell::complete();\n");
         for Binding { name, .. } in &program.bindings {
             match self.repairs.unkept.get(name) {
-                None => text.push(Mark::Keep(name.clone()), &format!("::dispatch_cell::keep({name:?}, r#{name});\n")),
-                // Dropped here, so that what it borrows can still be kept.
-                Some(reason) if reason.needs_drop() => text.push(Mark::Keep(name.clone()), &format!("::std::mem::drop(r#{name});\n")),
+                None => text.push(
+                    Mark::Keep(name.clone()),
+                    &format!("::dispatch_cell::keep({name:?}, r#{name});\n"),
+                ),
+                Some(Unkept::BorrowsUntilDropped) => text.push(
+                    Mark::Keep(name.clone()),
+                    &format!("::std::mem::drop(r#{name});\n"),
+                ),
                 Some(_) => {}
             }
         }
@@ -217,10 +313,15 @@ impl Writer<'_> {
             return ("(".into(), ").evcxr_display();".into());
         }
         let arguments = match self.formats.shows_types {
-            true => format!("{:?}, ::std::any::type_name_of_val(value), value", format!(": {{}} = {}", self.formats.value)),
+            true => format!(
+                "{:?}, ::std::any::type_name_of_val(value), value",
+                format!(": {{}} = {}", self.formats.value)
+            ),
             false => format!("{:?}, value", self.formats.value),
         };
-        let finish = format!(".finish_display(|value| ::dispatch_cell::set_value(::std::format_args!({arguments})));");
+        let finish = format!(
+            ".finish_display(|value| ::dispatch_cell::set_value(::std::format_args!({arguments})));"
+        );
         ("(&(".into(), format!(")).evcxr_display(){finish}"))
     }
 }

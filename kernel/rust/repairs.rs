@@ -9,7 +9,9 @@ use super::syntax::{Cell, Definition, Kind, Mark};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-const CONFLICTS: [&str; 7] = ["E0119", "E0201", "E0252", "E0255", "E0428", "E0592", "E0034"];
+const CONFLICTS: [&str; 7] = [
+    "E0119", "E0201", "E0252", "E0255", "E0428", "E0592", "E0034",
+];
 
 #[derive(Default)]
 pub struct Repairs {
@@ -31,22 +33,18 @@ pub enum Unkept {
     /// It is not compiled in, or is not a variable.
     Absent,
     Borrows,
-    /// It borrows, and has been moved as well.
-    BorrowsAndMoved,
+    /// It borrows, and its destructor must run before what it borrows can be kept.
+    BorrowsUntilDropped,
     Borrowed,
     Uninitialised,
 }
 
 impl Unkept {
-    pub fn needs_drop(self) -> bool {
-        self == Self::Borrows
-    }
-
     /// Completes "is not kept for later cells, because"; `None` if Rust itself would have it gone.
     pub fn reason(self) -> Option<&'static str> {
         match self {
-            Self::Moved | Self::Absent | Self::BorrowsAndMoved => None,
-            Self::Borrows => Some("it borrows"),
+            Self::Moved | Self::Absent => None,
+            Self::Borrows | Self::BorrowsUntilDropped => Some("it borrows"),
             Self::Borrowed => Some("it is still borrowed when the cell ends"),
             Self::Uninitialised => Some("it may have no value"),
         }
@@ -60,9 +58,14 @@ impl Repairs {
 
     /// Learns from `errors`, and tells whether to compile again.
     pub fn learn(&mut self, errors: &[&Diagnostic], program: &Program, cell: &Cell) -> bool {
-        let learn_all = |repairs: &mut Self, learn: fn(&mut Self, &Diagnostic, &Program, &Cell) -> Option<()>| {
-            errors.iter().filter(|error| learn(repairs, error, program, cell).is_some()).count()
-        };
+        let learn_all =
+            |repairs: &mut Self,
+             learn: fn(&mut Self, &Diagnostic, &Program, &Cell) -> Option<()>| {
+                errors
+                    .iter()
+                    .filter(|error| learn(repairs, error, program, cell).is_some())
+                    .count()
+            };
         if learn_all(self, Self::conflict) > 0 || learn_all(self, Self::broken_definition) > 0 {
             return true;
         }
@@ -70,7 +73,10 @@ impl Repairs {
             return true;
         }
         // Once a variable is surrendered it is declared `mut`, so the user's own errors must come first.
-        if !errors.iter().all(|error| is_about_variables(error, program)) {
+        if !errors
+            .iter()
+            .all(|error| is_about_variables(error, program))
+        {
             return false;
         }
         let learnt = learn_all(self, Self::binding) + learn_all(self, Self::moved_variable);
@@ -80,20 +86,42 @@ impl Repairs {
 
     fn conflict(&mut self, error: &Diagnostic, program: &Program, cell: &Cell) -> Option<()> {
         CONFLICTS.contains(&error.code()).then_some(())?;
-        let involved: Vec<_> = error.all_spans().filter_map(|span| span.definition(program)).collect();
-        let (new, old): (Vec<_>, Vec<_>) = involved.into_iter().partition(|definition| is_new(definition, cell));
-        let old = old.into_iter().find(|old| new.iter().any(|new| new.supersedes(old)))?;
+        let involved: Vec<_> = error
+            .all_spans()
+            .filter_map(|span| span.definition(program))
+            .collect();
+        let (new, old): (Vec<_>, Vec<_>) = involved
+            .into_iter()
+            .partition(|definition| is_new(definition, cell));
+        let old = old
+            .into_iter()
+            .find(|old| new.iter().any(|new| new.supersedes(old)))?;
         self.superseded.push(old.clone());
         Some(())
     }
 
-    fn broken_definition(&mut self, error: &Diagnostic, program: &Program, cell: &Cell) -> Option<()> {
-        let old = error.primary()?.definition(program).filter(|definition| !is_new(definition, cell))?;
-        let blames_new = error.all_spans().filter_map(|span| span.definition(program)).any(|other| is_new(other, cell));
+    fn broken_definition(
+        &mut self,
+        error: &Diagnostic,
+        program: &Program,
+        cell: &Cell,
+    ) -> Option<()> {
+        let old = error
+            .primary()?
+            .definition(program)
+            .filter(|definition| !is_new(definition, cell))?;
+        let blames_new = error
+            .all_spans()
+            .filter_map(|span| span.definition(program))
+            .any(|other| is_new(other, cell));
         if CONFLICTS.contains(&error.code()) && blames_new {
             return None;
         }
-        if self.set_aside.iter().all(|(other, _)| !Arc::ptr_eq(other, old)) {
+        if self
+            .set_aside
+            .iter()
+            .all(|(other, _)| !Arc::ptr_eq(other, old))
+        {
             self.set_aside.push((old.clone(), error.clone()));
             // An import is compiled with every cell, and has nothing to come back for.
             if matches!(old.kind, Kind::Import) {
@@ -107,20 +135,24 @@ impl Repairs {
         match error.primary()?.mark(program)? {
             Mark::Load(name) => self.unloadable.push(name.clone()),
             Mark::Display(..) if program.calls_own_display => self.has_no_own_display = true,
-            _ if program.calls_own_display && error.message.contains("evcxr_display") => self.has_no_own_display = true,
+            _ if program.calls_own_display && error.message.contains("evcxr_display") => {
+                self.has_no_own_display = true
+            }
             _ => return None,
         }
         Some(())
     }
 
     fn binding(&mut self, error: &Diagnostic, program: &Program, _: &Cell) -> Option<()> {
-        let name = error.all_spans().find_map(|span| match span.mark(program)? {
-            Mark::Keep(name) => Some(name),
-            _ => None,
-        })?;
+        let name = error
+            .all_spans()
+            .find_map(|span| match span.mark(program)? {
+                // Here the binding is the one that is borrowed.
+                Mark::Keep(_) if span.is_primary && error.code() == "E0505" => None,
+                Mark::Keep(name) => Some(name),
+                _ => None,
+            })?;
         let why = match (error.code(), self.unkept.get(name)) {
-            ("E0505", _) => return None,
-            ("E0382", Some(Unkept::Borrows)) => Unkept::BorrowsAndMoved,
             ("E0382", _) => Unkept::Moved,
             ("E0381", _) => Unkept::Uninitialised,
             ("E0425", _) => Unkept::Absent,
@@ -132,25 +164,51 @@ impl Repairs {
     }
 
     fn borrowed_binding(&mut self, error: &Diagnostic, program: &Program, _: &Cell) -> Option<()> {
-        let Some(Mark::Keep(name)) = error.primary()?.mark(program).filter(|_| error.code() == "E0505") else {
+        let Some(Mark::Keep(name)) = error
+            .primary()?
+            .mark(program)
+            .filter(|_| error.code() == "E0505")
+        else {
             return None;
         };
-        self.unkept.insert(name.clone(), Unkept::Borrowed);
+        let is_to_blame = |other: &String| {
+            let mut labels = error.spans.iter().filter_map(|span| span.label.as_ref());
+            labels.any(|label| label.contains(&format!("when `{other}` is dropped")))
+        };
+        match self
+            .unkept
+            .iter_mut()
+            .find(|(other, why)| **why == Unkept::Borrows && is_to_blame(other))
+        {
+            Some((_, why)) => *why = Unkept::BorrowsUntilDropped,
+            None => drop(self.unkept.insert(name.clone(), Unkept::Borrowed)),
+        }
         Some(())
     }
 
     /// The later a variable is handed over, the more of the cell's failures it survives.
     fn moved_variable(&mut self, error: &Diagnostic, program: &Program, cell: &Cell) -> Option<()> {
-        let first_mention = |name: &String| cell.statements.iter().position(|statement| statement.mentions.all.contains(name));
-        let (name, moving) = error.all_spans().find_map(|span| match span.mark(program)? {
-            Mark::Restore(name) if error.code() == "E0382" => {
-                let uses = error.spans.iter().filter_map(|span| span.place(program));
-                let at = uses.map(|(_, range)| range.start).min();
-                Some((name, cell.statements.iter().position(|statement| at.is_some_and(|at| statement.range.contains(&at)))))
-            }
-            Mark::Surrender(name) => Some((name, None)),
-            _ => None,
-        })?;
+        let first_mention = |name: &String| {
+            cell.statements
+                .iter()
+                .position(|statement| statement.mentions.all.contains(name))
+        };
+        let (name, moving) = error
+            .all_spans()
+            .find_map(|span| match span.mark(program)? {
+                Mark::Restore(name) if error.code() == "E0382" => {
+                    let uses = error.spans.iter().filter_map(|span| span.place(program));
+                    let at = uses.map(|(_, range)| range.start).min();
+                    Some((
+                        name,
+                        cell.statements.iter().position(|statement| {
+                            at.is_some_and(|at| statement.range.contains(&at))
+                        }),
+                    ))
+                }
+                Mark::Surrender(name) => Some((name, None)),
+                _ => None,
+            })?;
         let before = match self.surrendered.get(name) {
             None => moving.or(first_mention(name))?,
             Some(tried) => first_mention(name).filter(|first| first < tried)?,

@@ -15,25 +15,58 @@ use std::process::ExitStatus;
 /// Beyond these, further errors are mostly echoes.
 const ERRORS_SHOWN: usize = 20;
 
-pub fn compile_failure(errors: &[&Diagnostic], program: &Program, cell: &Cell, repairs: &Repairs, departed: &BTreeMap<String, String>) -> Failure {
-    let (glue, users): (Vec<&Diagnostic>, Vec<&Diagnostic>) = errors.iter().partition(|error| is_about_variables(error, program));
+pub fn compile_failure(
+    errors: &[&Diagnostic],
+    program: &Program,
+    cell: &Cell,
+    repairs: &Repairs,
+    departed: &BTreeMap<String, String>,
+) -> Failure {
+    let (glue, users): (Vec<&Diagnostic>, Vec<&Diagnostic>) = errors
+        .iter()
+        .partition(|error| is_about_variables(error, program));
     let shown = if users.is_empty() { glue } else { users };
-    let mut parts: Vec<String> = shown.iter().take(ERRORS_SHOWN).map(|error| error.render(cell.origin.number, program)).collect();
+    let mut parts: Vec<String> = shown
+        .iter()
+        .take(ERRORS_SHOWN)
+        .map(|error| error.render(cell.origin.number, program))
+        .collect();
     parts.dedup();
-    let is_missing = |name: &String| shown.iter().any(|error| error.message.contains(&format!("cannot find value `{name}`")));
-    parts.extend(departed.iter().filter(|(name, _)| is_missing(name)).map(|(name, why)| format!("note: `{name}` is gone, because {why}.")));
+    let is_missing = |name: &String| {
+        shown.iter().any(|error| {
+            error
+                .message
+                .contains(&format!("cannot find value `{name}`"))
+        })
+    };
+    parts.extend(
+        departed
+            .iter()
+            .filter(|(name, _)| is_missing(name))
+            .map(|(name, why)| format!("note: `{name}` is gone, because {why}.")),
+    );
     parts.extend(set_aside(repairs));
     if parts.is_empty() {
         parts.push("The compiler stopped without a message; it may have run out of memory.".into());
     }
-    let name = if shown.iter().any(|error| error.message.starts_with("linking with")) { "LinkError" } else { "CompileError" };
+    let name = if shown
+        .iter()
+        .any(|error| error.message.starts_with("linking with"))
+    {
+        "LinkError"
+    } else {
+        "CompileError"
+    };
     Failure::new(name, parts.join("\n\n"))
 }
 
 pub fn set_aside(repairs: &Repairs) -> impl Iterator<Item = String> {
     repairs.set_aside.iter().map(|(definition, error)| {
         let message = super::diagnostics::without_prelude_paths(&error.message);
-        format!("`{}` no longer compiles ({message}), so it is left out until you mend it.", definition.label)
+        format!(
+            "`{}` no longer compiles ({message}), so it is left out until you mend it.",
+            definition.label
+        )
     })
 }
 
@@ -41,27 +74,48 @@ pub fn set_aside(repairs: &Repairs) -> impl Iterator<Item = String> {
 pub fn losses(losses: &[Loss]) -> Vec<String> {
     let mut by_cause: BTreeMap<(bool, &str), Vec<&str>> = BTreeMap::new();
     for loss in losses {
-        by_cause.entry((loss.is_static, &loss.cause)).or_default().push(&loss.name);
+        by_cause
+            .entry((loss.is_static, &loss.cause))
+            .or_default()
+            .push(&loss.name);
     }
     let line = |((is_static, cause), names): ((bool, &str), Vec<&str>)| {
-        let action = if is_static { "Reset the static" } else { "Dropped" };
+        let action = if is_static {
+            "Reset the static"
+        } else {
+            "Dropped"
+        };
         format!("{action} {}, because {cause}.", list(names))
     };
     by_cause.into_iter().map(line).collect()
 }
 
 pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quoted: Vec<String> = names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect();
+    let quoted: Vec<String> = names
+        .into_iter()
+        .map(|name| format!("`{}`", name.as_ref()))
+        .collect();
     quoted.join(", ")
 }
 
 pub fn fault(fault: Fault, cell: &Cell, program: &Program) -> Failure {
     let located = |place: &Place| locate(place, cell, program);
     match fault {
-        Fault::Panic { message, place } => Failure::new("Panic", format!("panicked: {message}{}", located(&place))),
-        Fault::QuestionMark { message, place } => Failure::new("Error", format!("`?` met an error: {message}{}", located(&place))),
+        Fault::Panic { message, place } => {
+            Failure::new("Panic", format!("panicked: {message}{}", located(&place)))
+        }
+        Fault::QuestionMark { message, place } => Failure::new(
+            "Error",
+            format!("`?` met an error: {message}{}", located(&place)),
+        ),
         Fault::Load(message) => Failure::new("LinkError", message),
-        Fault::Mismatch(names) => Failure::new("Error", format!("The cell did not run, because the type of {} has changed.", list(names))),
+        Fault::Mismatch(names) => Failure::new(
+            "Error",
+            format!(
+                "The cell did not run, because the type of {} has changed.",
+                list(names)
+            ),
+        ),
     }
 }
 
@@ -69,29 +123,62 @@ pub fn fault(fault: Fault, cell: &Cell, program: &Program) -> Failure {
 pub fn restored(status: Option<ExitStatus>, line: u32, lacks: &[String], cell: &Cell) -> Failure {
     let (name, what) = match status {
         None => ("Interrupted", "was interrupted".into()),
-        Some(status) => (if status.code().is_some() { "Exit" } else { "Crash" }, describe_exit(status)),
+        Some(status) => (
+            if status.code().is_some() {
+                "Exit"
+            } else {
+                "Crash"
+            },
+            describe_exit(status),
+        ),
     };
     let place = quote("in the statement at", "", &cell.origin.code, line);
     let lacks = describe_lacks(lacks);
-    Failure::new(name, format!("The cell {what}.{place}\nVariables and definitions are as they were before the cell.{lacks}"))
+    Failure::new(
+        name,
+        format!(
+            "The cell {what}.{place}\nVariables and definitions are as they were before the cell.{lacks}"
+        ),
+    )
 }
 
 fn locate(place: &Place, cell: &Cell, program: &Program) -> String {
-    let number = place.file.strip_prefix("cell-").and_then(|rest| rest.split('.').next()?.parse::<usize>().ok());
+    let number = place
+        .file
+        .strip_prefix("cell-")
+        .and_then(|rest| rest.split('.').next()?.parse::<usize>().ok());
     let statement = |lead: &str| quote(lead, "", &cell.origin.code, place.statement);
-    let mut origins = program.definitions.iter().map(|(definition, ..)| &definition.origin).chain([&cell.origin]);
+    let mut origins = program
+        .definitions
+        .iter()
+        .map(|(definition, ..)| &definition.origin)
+        .chain([&cell.origin]);
     match origins.find(|origin| Some(origin.number) == number) {
-        Some(origin) if place.file.matches('.').count() == 1 => quote("at", "", &origin.code, place.line),
+        Some(origin) if place.file.matches('.').count() == 1 => {
+            quote("at", "", &origin.code, place.line)
+        }
         Some(origin) => {
-            let whose = if origin.number == cell.origin.number { "" } else { " of an earlier cell" };
+            let whose = if origin.number == cell.origin.number {
+                ""
+            } else {
+                " of an earlier cell"
+            };
             quote("at", whose, &origin.code, place.line) + &statement("called from")
         }
-        None if number.is_some() => format!("\n  at line {} of an earlier cell{}", place.line, statement("called from")),
+        None if number.is_some() => format!(
+            "\n  at line {} of an earlier cell{}",
+            place.line,
+            statement("called from")
+        ),
         None => statement("in the statement at"),
     }
 }
 
 fn quote(lead: &str, whose: &str, code: &str, line: u32) -> String {
-    let text = (line as usize).checked_sub(1).and_then(|index| code.lines().nth(index));
-    text.map_or_else(String::new, |text| format!("\n  {lead} line {line}{whose}: {}", text.trim()))
+    let text = (line as usize)
+        .checked_sub(1)
+        .and_then(|index| code.lines().nth(index));
+    text.map_or_else(String::new, |text| {
+        format!("\n  {lead} line {line}{whose}: {}", text.trim())
+    })
 }

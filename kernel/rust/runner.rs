@@ -3,7 +3,7 @@
 use super::helper::Helper;
 use super::runtime::wire::{Done, Parked, Reply, Request, Run};
 use crate::interpreter::outlet::Outlet;
-use dispatch_lab::process::{describe_exit, descendants, kill_all};
+use dispatch_lab::process::{descendants, describe_exit, kill_all};
 use dispatch_lab::{Error, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -66,8 +66,12 @@ impl Runner {
                 match self.helper.receive(outlet)? {
                     None => return Ok(false),
                     Some(Reply::Ready(number)) if number == self.requests => return Ok(true),
-                    Some(Reply::Parked(parked)) => (self.parked, self.parked_is_current) = (Some(parked), true),
-                    Some(Reply::Died { process, status, .. }) if self.is_worker(process) => break status,
+                    Some(Reply::Parked(parked)) => {
+                        (self.parked, self.parked_is_current) = (Some(parked), true)
+                    }
+                    Some(Reply::Died {
+                        process, status, ..
+                    }) if self.is_worker(process) => break status,
                     Some(_) => {}
                 }
             };
@@ -93,12 +97,18 @@ impl Runner {
                     self.parked_is_current = false;
                     return Ok(Ending::Done(done));
                 }
-                Ok(Some(Reply::Died { process, status, line })) if self.is_worker(process) => {
+                Ok(Some(Reply::Died {
+                    process,
+                    status,
+                    line,
+                })) if self.is_worker(process) => {
                     break Some((Some(ExitStatus::from_raw(status)), line));
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => break None,
-                Err(Error::Interrupted) => break self.stop_worker(outlet)?.map(|line| (None, line)),
+                Err(Error::Interrupted) => {
+                    break self.stop_worker(outlet)?.map(|line| (None, line));
+                }
                 Err(error) => return Err(error),
             }
         };
@@ -109,7 +119,11 @@ impl Runner {
         started_by_cell.retain(|process| !older_processes.contains(process));
         kill_all(&started_by_cell);
         let lacks = self.wake_copy();
-        Ok(Ending::Restored { status, line, lacks })
+        Ok(Ending::Restored {
+            status,
+            line,
+            lacks,
+        })
     }
 
     /// The line that the worker had reached.
@@ -132,7 +146,9 @@ impl Runner {
     }
 
     fn is_worker(&self, process: i32) -> bool {
-        self.parked.as_ref().is_some_and(|parked| parked.worker == process)
+        self.parked
+            .as_ref()
+            .is_some_and(|parked| parked.worker == process)
     }
 
     /// Makes the copy the worker, and says what it lacks.

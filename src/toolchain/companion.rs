@@ -76,7 +76,11 @@ impl Companion {
     /// The rustc argument that puts one of the library's own dependencies in reach.
     pub fn dependency_argument(&self, name: &str) -> Option<OsString> {
         let mut files = fs::read_dir(self.entry.folder()).ok()?.flatten();
-        let library = files.find(|file| file.file_name().to_string_lossy().starts_with(&format!("lib{name}-")))?;
+        let library = files.find(|file| {
+            file.file_name()
+                .to_string_lossy()
+                .starts_with(&format!("lib{name}-"))
+        })?;
         Some(format!("--extern={name}={}", library.path().display()).into())
     }
 

@@ -31,12 +31,13 @@ const LONG_FLAGS: [&str; 5] = ["--cfg", "--crate-type", "--edition", "--param", 
 /// One use of a magic.
 pub(super) struct Call<'a> {
     magic: &'static Magic,
-    /// What follows the name, less `--as NAME`.
+    /// What follows the name, less `--as NAME` and `--quiet`.
     pub text: String,
     /// For a cell magic, the rest of the cell, after a blank for each line above it.
     pub body: &'a str,
     /// The NAME of `--as NAME`.
     pub variable: Option<String>,
+    pub is_quiet: bool,
 }
 
 /// Compiler flags, for a magic's arguments to take in with `#[command(flatten)]`.
@@ -50,12 +51,19 @@ pub(super) struct Flags {
 impl<'a> Call<'a> {
     pub fn new(magic: &'static Magic, text: &str, body: &'a str) -> Result<Self, Failure> {
         // The first alternative steps over quoted text.
-        static AS: LazyLock<regex::Regex> = LazyLock::new(|| {
-            regex::Regex::new(r#""(?:[^"\\]|\\.)*"|(?:^|\s)--as(?:[\s=]+|$)(\S*)"#)
-                .expect("a fixed pattern")
+        static COMMON: LazyLock<regex::Regex> = LazyLock::new(|| {
+            let pattern = r#""(?:[^"\\]|\\.)*"|(?:^|\s)--(?:as(?:[\s=]+|$)(\S*)|(quiet)\b)"#;
+            regex::Regex::new(pattern).expect("a fixed pattern")
         });
-        let found = AS.captures_iter(text).find(|found| found.get(1).is_some());
-        let variable = found.as_ref().map(|found| found[1].to_owned());
+        let (mut variable, mut is_quiet) = (None, false);
+        let text = COMMON.replace_all(text, |found: &regex::Captures| {
+            match (found.get(1), found.get(2)) {
+                (Some(name), _) => variable = Some(name.as_str().to_owned()),
+                (_, Some(_)) => is_quiet = true,
+                _ => return found[0].to_owned(),
+            }
+            String::new()
+        });
         if let Some(name) = variable
             .as_ref()
             .filter(|name| !crate::rust::is_identifier(name))
@@ -64,11 +72,8 @@ impl<'a> Call<'a> {
                 "`--as` needs the name of a Rust variable, not `{name}`."
             )));
         }
-        let mut text = text.to_owned();
-        if let Some(found) = found {
-            text.replace_range(found.get_match().range(), "");
-        }
         Ok(Self {
+            is_quiet,
             magic,
             text: text.trim().to_owned(),
             body,
@@ -138,7 +143,11 @@ pub(super) fn complete_command(name: &'static str, command: clap::Command) -> cl
         return command;
     }
     let help = "Bind the result, as typed data, to this Rust variable";
-    command.arg(Arg::new("as").long("as").value_name("NAME").help(help))
+    let quiet = Arg::new("quiet")
+        .long("quiet")
+        .action(clap::ArgAction::SetTrue);
+    let command = command.arg(Arg::new("as").long("as").value_name("NAME").help(help));
+    command.arg(quiet.help("Show nothing but errors"))
 }
 
 fn words(text: &str) -> Option<Vec<String>> {

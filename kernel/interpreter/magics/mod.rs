@@ -38,7 +38,7 @@ const ALL: &[Magic] = &[
 struct Magic {
     /// With its `%` or `%%`.
     name: &'static str,
-    /// The arguments, from which `%help` and completion are made. `--as` is added to them.
+    /// The arguments, from which `%help` and completion are made. `--as` and `--quiet` are added.
     command: fn() -> clap::Command,
     run: fn(&Call, &mut Context) -> Result<(), Failure>,
 }
@@ -58,7 +58,11 @@ pub fn run(line: &str, body: &str, context: &mut Context) -> Result<(), Failure>
     if text.trim() == "--help" {
         return help::show(magic, context);
     }
-    (magic.run)(&Call::new(magic, text, body)?, context)
+    let call = Call::new(magic, text, body)?;
+    context.outlet.is_quiet = call.is_quiet;
+    let result = (magic.run)(&call, context);
+    context.outlet.is_quiet = false;
+    result
 }
 
 fn find(name: &str) -> Result<&'static Magic, Failure> {
@@ -108,6 +112,6 @@ impl Context<'_, '_> {
 
     /// Runs a program in the notebook's folder, with its output and prompts in the cell.
     fn run_program(&mut self, mut command: Command) -> Result<ExitStatus, Failure> {
-console::run(self.options.apply_to(&mut command), self.outlet)
+        console::run(self.options.apply_to(&mut command), self.outlet)
     }
 }

@@ -82,6 +82,13 @@ impl Frontend for Recorder {
                 }
             }
             Event::Result(output) => self.outputs().push(Recorded::Result(output)),
+            Event::Clear => {
+                let current = self.cells.len() - 1;
+                for places in self.displays.values_mut() {
+                    places.retain(|(cell, _)| *cell != current);
+                }
+                self.outputs().clear();
+            }
             Event::Artifact(artifact) => self.artifacts.push(artifact),
         }
     }

@@ -35,7 +35,10 @@ impl Answer {
     pub fn into_failure(self) -> Failure {
         match self {
             Self::Failed(message) => Failure::new("Error", message.trim_end()),
-            other => Failure::new("Error", format!("evcxr gave an unexpected answer: {other:?}")),
+            other => Failure::new(
+                "Error",
+                format!("evcxr gave an unexpected answer: {other:?}"),
+            ),
         }
     }
 }
@@ -44,7 +47,8 @@ pub fn serve(folder: &Path) -> anyhow::Result<ExitCode> {
     // SAFETY: the kernel opened this descriptor for us, and nothing else owns it.
     let mut socket = unsafe { UnixStream::from_raw_fd(CONTROL_DESCRIPTOR) };
     nix::fcntl::fcntl(&socket, nix::fcntl::F_SETFD(nix::fcntl::FdFlag::FD_CLOEXEC))?;
-    let (context, _outputs) = EvalContext::with_subprocess_command(Command::new(folder.join(RUNNER)))?;
+    let (context, _outputs) =
+        EvalContext::with_subprocess_command(Command::new(folder.join(RUNNER)))?;
     let mut context = CommandContext::with_eval_context(context);
     for line in BufReader::new(socket.try_clone()?).lines() {
         let answer = answer(&mut context, serde_json::from_str(&line?)?);
@@ -62,8 +66,11 @@ pub fn hand_over_libraries(folder: &Path) -> anyhow::Result<ExitCode> {
     }
     for line in std::io::stdin().lines() {
         let line = line?;
-        let order = line.strip_prefix("LOAD_AND_RUN ").and_then(|order| order.rsplit_once(' '));
-        let (library, _entry) = order.with_context(|| format!("evcxr sent an unknown order: {line}"))?;
+        let order = line
+            .strip_prefix("LOAD_AND_RUN ")
+            .and_then(|order| order.rsplit_once(' '));
+        let (library, _entry) =
+            order.with_context(|| format!("evcxr sent an unknown order: {line}"))?;
         std::fs::copy(library, folder.join(LIBRARY_FILE))?;
         std::fs::remove_file(library)?;
         println!("EVCXR_EXECUTION_COMPLETE");
@@ -73,15 +80,27 @@ pub fn hand_over_libraries(folder: &Path) -> anyhow::Result<ExitCode> {
 
 fn answer(context: &mut CommandContext, question: Question) -> Result<Answer, evcxr::Error> {
     Ok(match question {
-        Question::Execute(code) => Answer::Shown(context.execute(&code)?.content_by_mime_type.into_iter().collect()),
+        Question::Execute(code) => Answer::Shown(
+            context
+                .execute(&code)?
+                .content_by_mime_type
+                .into_iter()
+                .collect(),
+        ),
         Question::Complete(code, cursor) => {
             let found = context.completions(&code, cursor)?;
-            let matches = found.completions.into_iter().map(|item| (item.code, item.kind.into()));
+            let matches = found
+                .completions
+                .into_iter()
+                .map(|item| (item.code, item.kind.into()));
             Answer::Completions(matches.collect(), found.start_offset..found.end_offset)
         }
         Question::Hover(code, cursor) => match context.hover_at(&code, cursor)? {
             (text, _) if text == "No documentation found" => Answer::Shown(Vec::new()),
-            (text, html) => Answer::Shown(vec![("text/plain".into(), text), ("text/html".into(), html)]),
+            (text, html) => Answer::Shown(vec![
+                ("text/plain".into(), text),
+                ("text/html".into(), html),
+            ]),
         },
     })
 }

@@ -44,10 +44,12 @@ pub fn run_as_collaborator() -> Option<ExitCode> {
         PRETENDER => wrapper::pretend,
         _ => return None,
     };
-    Some(part(Path::new(&std::env::var_os(FOLDER_VARIABLE)?)).unwrap_or_else(|error| {
-        eprintln!("{error:#}");
-        ExitCode::FAILURE
-    }))
+    Some(
+        part(Path::new(&std::env::var_os(FOLDER_VARIABLE)?)).unwrap_or_else(|error| {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }),
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,7 +83,10 @@ impl Evcxr {
         fs::create_dir_all(folder.join("no-library/core"))?;
         for name in [HOST, RUNNER, WRAPPER, PRETENDER] {
             // This path goes on working if the binary is replaced on disk.
-            std::os::unix::fs::symlink(format!("/proc/{}/exe", std::process::id()), folder.join(name))?;
+            std::os::unix::fs::symlink(
+                format!("/proc/{}/exe", std::process::id()),
+                folder.join(name),
+            )?;
         }
         Ok(Self {
             role,
@@ -100,7 +105,12 @@ impl Evcxr {
             None => {
                 let _ = fs::remove_file(self.folder.join(PLAN_FILE));
                 let mut host = Helper::spawn(&mut self.command())?;
-                for command in self.settings.iter().map(String::as_str).chain([host::ANY_CODE]) {
+                for command in self
+                    .settings
+                    .iter()
+                    .map(String::as_str)
+                    .chain([host::ANY_CODE])
+                {
                     host.send(&Question::Execute(command.into()));
                 }
                 self.unanswered = self.settings.len() + 1;
@@ -117,7 +127,11 @@ impl Evcxr {
     }
 
     /// Runs a `:command`, and gives what it shows by MIME type.
-    pub fn run_command(&mut self, command: &str, outlet: &mut Outlet) -> Result<Vec<(String, String)>, Failure> {
+    pub fn run_command(
+        &mut self,
+        command: &str,
+        outlet: &mut Outlet,
+    ) -> Result<Vec<(String, String)>, Failure> {
         match self.ask(&Question::Execute(command.into()), outlet)? {
             Answer::Shown(contents) => {
                 if command.contains(' ') || command == ":opt" {
@@ -131,7 +145,9 @@ impl Evcxr {
 
     /// The `:dep` commands so far.
     pub fn dependencies(&self) -> impl Iterator<Item = &String> {
-        self.settings.iter().filter(|command| command.starts_with(":dep "))
+        self.settings
+            .iter()
+            .filter(|command| command.starts_with(":dep "))
     }
 
     /// What cargo last compiled evcxr's crate with.
@@ -142,11 +158,22 @@ impl Evcxr {
     }
 
     /// Compiles `plan`. On success the library is at `destination`.
-    pub fn build(&mut self, plan: &Plan, destination: &Path, outlet: &mut Outlet) -> Result<Build, Failure> {
+    pub fn build(
+        &mut self,
+        plan: &Plan,
+        destination: &Path,
+        outlet: &mut Outlet,
+    ) -> Result<Build, Failure> {
         self.catch_up(outlet)?;
-        let (plan_file, diagnostics_file) = (self.folder.join(PLAN_FILE), self.folder.join(DIAGNOSTICS_FILE));
+        let (plan_file, diagnostics_file) = (
+            self.folder.join(PLAN_FILE),
+            self.folder.join(DIAGNOSTICS_FILE),
+        );
         let _ = fs::remove_file(&diagnostics_file);
-        fs::write(&plan_file, serde_json::to_vec(plan).map_err(io::Error::from)?)?;
+        fs::write(
+            &plan_file,
+            serde_json::to_vec(plan).map_err(io::Error::from)?,
+        )?;
         let answer = self.ask(&Question::Execute(host::ANY_CODE.into()), outlet);
         fs::remove_file(plan_file)?;
         match (answer?, fs::read(diagnostics_file)) {
@@ -155,10 +182,18 @@ impl Evcxr {
                 if succeeded {
                     fs::rename(self.folder.join(LIBRARY_FILE), destination)?;
                 }
-                Ok(Build::Compiled(String::from_utf8_lossy(&diagnostics).into_owned(), succeeded))
+                Ok(Build::Compiled(
+                    String::from_utf8_lossy(&diagnostics).into_owned(),
+                    succeeded,
+                ))
             }
-            (Answer::Shown(_), _) if !self.toolset(outlet)?.matches(&plan.toolset) => Ok(Build::ToolsetChanged),
-            (Answer::Shown(_), _) => Err(Failure::new("Error", "cargo did not call the kernel's compiler wrapper.")),
+            (Answer::Shown(_), _) if !self.toolset(outlet)?.matches(&plan.toolset) => {
+                Ok(Build::ToolsetChanged)
+            }
+            (Answer::Shown(_), _) => Err(Failure::new(
+                "Error",
+                "cargo did not call the kernel's compiler wrapper.",
+            )),
             (failed, _) => Err(failed.into_failure()),
         }
     }
@@ -181,16 +216,27 @@ impl Evcxr {
         if !matches!(answer, Ok(Some(_))) {
             self.host = None;
         }
-        answer?.ok_or_else(|| Failure::new("Error", "evcxr stopped unexpectedly. Nothing is lost; try again."))
+        answer?.ok_or_else(|| {
+            Failure::new(
+                "Error",
+                "evcxr stopped unexpectedly. Nothing is lost; try again.",
+            )
+        })
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new(self.folder.join(HOST));
-        command.current_dir(&self.notebook_folder).env(FOLDER_VARIABLE, &self.folder);
-        command.env("EVCXR_TMPDIR", self.folder.join("crate")).env("TMPDIR", &self.folder);
+        command
+            .current_dir(&self.notebook_folder)
+            .env(FOLDER_VARIABLE, &self.folder);
+        command
+            .env("EVCXR_TMPDIR", self.folder.join("crate"))
+            .env("TMPDIR", &self.folder);
         command.env("CARGO_PROFILE_DEV_DEBUG_ASSERTIONS", "false");
         command.env("CARGO_PROFILE_DEV_OVERFLOW_CHECKS", "false");
-        command.env_remove("CARGO_INCREMENTAL").env_remove("CARGO_ENCODED_RUSTFLAGS");
+        command
+            .env_remove("CARGO_INCREMENTAL")
+            .env_remove("CARGO_ENCODED_RUSTFLAGS");
         match self.role {
             Role::Builder => command
                 .env("RUSTC_WORKSPACE_WRAPPER", self.folder.join(WRAPPER))

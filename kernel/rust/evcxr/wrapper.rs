@@ -51,7 +51,8 @@ impl Toolset {
 
 pub fn compile(folder: &Path) -> anyhow::Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let Some(out) = value_of("--out-dir", &arguments).filter(|_| value_of("--crate-name", &arguments) == Some(EVCXR_CRATE))
+    let Some(out) = value_of("--out-dir", &arguments)
+        .filter(|_| value_of("--crate-name", &arguments) == Some(EVCXR_CRATE))
     else {
         return pass_on(&arguments);
     };
@@ -59,8 +60,13 @@ pub fn compile(folder: &Path) -> anyhow::Result<ExitCode> {
     let toolset = read_toolset(&arguments)?;
     fs::write(folder.join(TOOLSET_FILE), serde_json::to_vec(&toolset)?)?;
     File::create(&library)?;
-    let plan = fs::read(folder.join(PLAN_FILE)).ok().map(|json| serde_json::from_slice::<Plan>(&json));
-    let Some(plan) = plan.transpose()?.filter(|plan| plan.toolset.matches(&toolset)) else {
+    let plan = fs::read(folder.join(PLAN_FILE))
+        .ok()
+        .map(|json| serde_json::from_slice::<Plan>(&json));
+    let Some(plan) = plan
+        .transpose()?
+        .filter(|plan| plan.toolset.matches(&toolset))
+    else {
         return Ok(ExitCode::SUCCESS);
     };
     let mut rustc = toolset.command();
@@ -71,22 +77,36 @@ pub fn compile(folder: &Path) -> anyhow::Result<ExitCode> {
     };
     // The kernel learns the types of variables from warnings, and needs them in full. That takes
     // unstable options; the cell itself gets no features that its toolchain would refuse.
-    rustc.args(["-Ztrim-diagnostic-paths=no", "-Zwrite-long-types-to-disk=no"]);
-    if !toolset.rustc.to_string_lossy().contains("nightly") && std::env::var_os("RUSTC_BOOTSTRAP").is_none() {
+    rustc.args([
+        "-Ztrim-diagnostic-paths=no",
+        "-Zwrite-long-types-to-disk=no",
+    ]);
+    if !toolset.rustc.to_string_lossy().contains("nightly")
+        && std::env::var_os("RUSTC_BOOTSTRAP").is_none()
+    {
         rustc.arg("-Zallow-features=");
     }
     rustc.env("RUSTC_BOOTSTRAP", "1");
     // Kept from evcxr, which would try repairs of its own and compile again.
-    Err(rustc.stderr(File::create(folder.join(DIAGNOSTICS_FILE))?).exec().into())
+    Err(rustc
+        .stderr(File::create(folder.join(DIAGNOSTICS_FILE))?)
+        .exec()
+        .into())
 }
 
 /// Leaves cargo content without compiling: the analyser only reads sources.
 pub fn pretend(_: &Path) -> anyhow::Result<ExitCode> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (Some(out), Some(name)) = (value_of("--out-dir", &arguments), value_of("--crate-name", &arguments)) else {
+    let (Some(out), Some(name)) = (
+        value_of("--out-dir", &arguments),
+        value_of("--crate-name", &arguments),
+    ) else {
         return pass_on(&arguments);
     };
-    let suffix = arguments.iter().find_map(|argument| argument.strip_prefix("extra-filename=")).unwrap_or("");
+    let suffix = arguments
+        .iter()
+        .find_map(|argument| argument.strip_prefix("extra-filename="))
+        .unwrap_or("");
     let files = [".so", ".rlib", ".rmeta"].map(|ending| format!("lib{name}{suffix}{ending}"));
     for file in files.into_iter().chain([format!("{name}{suffix}")]) {
         let path = Path::new(out).join(file);
@@ -103,26 +123,43 @@ fn pass_on(arguments: &[String]) -> anyhow::Result<ExitCode> {
 }
 
 fn value_of<'a>(option: &str, arguments: &'a [String]) -> Option<&'a str> {
-    arguments.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1].as_str())
+    arguments
+        .windows(2)
+        .find(|pair| pair[0] == option)
+        .map(|pair| pair[1].as_str())
 }
 
 /// Sorts cargo's command line into what describes the tools and what describes evcxr's own crate.
 fn read_toolset(arguments: &[String]) -> anyhow::Result<Toolset> {
     // Without cargo's `metadata`, a type's identity depends on nothing but its name.
-    const OWN_SETTINGS: [&str; 5] = ["metadata=", "extra-filename=", "incremental=", "codegen-units=", "rpath"];
+    const OWN_SETTINGS: [&str; 5] = [
+        "metadata=",
+        "extra-filename=",
+        "incremental=",
+        "codegen-units=",
+        "rpath",
+    ];
     let mut words = arguments.iter();
     let mut toolset = Toolset {
         rustc: words.next().context("cargo named no compiler")?.into(),
         ..Toolset::default()
     };
     while let Some(word) = words.next() {
-        let mut value = || words.next().with_context(|| format!("cargo gave {word} no value"));
+        let mut value = || {
+            words
+                .next()
+                .with_context(|| format!("cargo gave {word} no value"))
+        };
         match word.as_str() {
             "--crate-name" | "--crate-type" | "--out-dir" | "--check-cfg" => drop(value()?),
             "--extern" => {
-                let (name, library) = value()?.split_once('=').context("a dependency has no path")?;
+                let (name, library) = value()?
+                    .split_once('=')
+                    .context("a dependency has no path")?;
                 let built = fs::metadata(library)?.modified()?;
-                toolset.dependencies.insert(name.into(), (library.into(), built));
+                toolset
+                    .dependencies
+                    .insert(name.into(), (library.into(), built));
             }
             "-C" => {
                 let setting = value()?;
@@ -130,7 +167,9 @@ fn read_toolset(arguments: &[String]) -> anyhow::Result<Toolset> {
                     toolset.flags.push(format!("-C{setting}"));
                 }
             }
-            _ if ["src/lib.rs", "--emit=", "--json=", "--error-format="].iter().any(|own| word.starts_with(own)) => {}
+            _ if ["src/lib.rs", "--emit=", "--json=", "--error-format="]
+                .iter()
+                .any(|own| word.starts_with(own)) => {}
             _ => toolset.flags.push(word.clone()),
         }
     }

@@ -7,7 +7,14 @@ use std::panic::{AssertUnwindSafe, Location, PanicHookInfo};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 
-const FATAL_SIGNALS: [i32; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGINT];
+const FATAL_SIGNALS: [i32; 6] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGABRT,
+    libc::SIGINT,
+];
 
 thread_local! {
     static DONE: RefCell<Done> = RefCell::default();
@@ -68,10 +75,20 @@ pub(super) fn done<T>(change: impl FnOnce(&mut Done) -> T) -> T {
 pub(super) fn last_words() -> &'static LastWords {
     static PAGE: OnceLock<&'static LastWords> = OnceLock::new();
     PAGE.get_or_init(|| {
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
+        let (access, kind) = (
+            libc::PROT_READ | libc::PROT_WRITE,
+            libc::MAP_SHARED | libc::MAP_ANONYMOUS,
+        );
         // SAFETY: a fresh mapping is zeroed, which is a valid `LastWords`, and is never unmapped.
         unsafe {
-            let page = libc::mmap(std::ptr::null_mut(), size_of::<LastWords>(), access, kind, -1, 0);
+            let page = libc::mmap(
+                std::ptr::null_mut(),
+                size_of::<LastWords>(),
+                access,
+                kind,
+                -1,
+                0,
+            );
             assert!(page != libc::MAP_FAILED, "out of memory");
             &*page.cast()
         }
@@ -107,7 +124,9 @@ extern "C" fn catch(body: &mut dyn FnMut()) {
         Ok(()) => print_held_panic(),
         Err(payload) => {
             // `resume_unwind`, and a hook of the user's own, go round ours.
-            let (message, place) = PANIC.take().unwrap_or_else(|| (describe(&*payload), place(None)));
+            let (message, place) = PANIC
+                .take()
+                .unwrap_or_else(|| (describe(&*payload), place(None)));
             done(|done| _ = done.fault.get_or_insert(Fault::Panic { message, place }));
         }
     }
@@ -123,7 +142,9 @@ fn place(location: Option<&Location>) -> Place {
 
 fn describe(payload: &(dyn std::any::Any + Send)) -> String {
     let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or(payload.downcast_ref().copied()).unwrap_or("(a value that is not text)").into()
+    text.or(payload.downcast_ref().copied())
+        .unwrap_or("(a value that is not text)")
+        .into()
 }
 
 fn on_panic(panic: &PanicHookInfo) {
@@ -150,7 +171,10 @@ fn print_held_panic() {
 fn print_panic((message, place): &(String, Place)) {
     let thread = std::thread::current();
     let name = thread.name().unwrap_or("<unnamed>");
-    eprintln!("thread '{name}' panicked at {}:{}:\n{message}", place.file, place.line);
+    eprintln!(
+        "thread '{name}' panicked at {}:{}:\n{message}",
+        place.file, place.line
+    );
 }
 
 /// Saves what the cell had printed, then dies of the signal. None of this is safe in a signal
@@ -158,7 +182,12 @@ fn print_panic((message, place): &(String, Place)) {
 extern "C" fn on_fatal_signal(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     let words = last_words();
     let is_worker = words.worker.load(Relaxed) == std::process::id() as i32;
-    if is_worker && words.signal.compare_exchange(0, signal, Relaxed, Relaxed).is_ok() {
+    if is_worker
+        && words
+            .signal
+            .compare_exchange(0, signal, Relaxed, Relaxed)
+            .is_ok()
+    {
         // SAFETY: alarm takes no pointers.
         unsafe { libc::alarm(1) };
         if let Some(case) = dispatch_lab::measure::running_case() {

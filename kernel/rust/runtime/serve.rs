@@ -41,10 +41,20 @@ fn supervise(socket: &UnixStream) -> io::Result<()> {
         if process == -1 {
             return Ok(());
         }
-        let (signal, line) = (last_words().signal.load(Relaxed), last_words().line.load(Relaxed));
+        let (signal, line) = (
+            last_words().signal.load(Relaxed),
+            last_words().line.load(Relaxed),
+        );
         // A wait status that is a signal's number means death by that signal.
         let status = if signal == 0 { status } else { signal };
-        let _ = send(socket, &Reply::Died { process, status, line });
+        let _ = send(
+            socket,
+            &Reply::Died {
+                process,
+                status,
+                line,
+            },
+        );
     }
 }
 
@@ -76,7 +86,9 @@ fn work(socket: &UnixStream) -> io::Result<()> {
 /// Replaces the parked copy. A copy that has been woken is the worker now, and parks one of its own.
 fn park(socket: &UnixStream, mut earlier: Option<Snapshot>) -> io::Result<Snapshot> {
     loop {
-        last_words().worker.store(std::process::id() as i32, Relaxed);
+        last_words()
+            .worker
+            .store(std::process::id() as i32, Relaxed);
         ending::begin(false);
         let taken = snapshot::take(earlier.as_ref())?;
         let earlier = earlier.take();
@@ -105,13 +117,18 @@ fn load_and_run(path: &Path, statics: &[String]) -> Result<(), String> {
     // SAFETY: the kernel has just built this library, with an entry of this signature. It is never
     // unloaded, since values that outlive the cell point into it.
     unsafe {
-        let library = libc::dlopen(c_string(path.as_os_str().as_encoded_bytes()).as_ptr(), libc::RTLD_NOW);
+        let library = libc::dlopen(
+            c_string(path.as_os_str().as_encoded_bytes()).as_ptr(),
+            libc::RTLD_NOW,
+        );
         let symbol = |name: &str| libc::dlsym(library, c_string(name.as_bytes()).as_ptr());
         if library.is_null() || symbol(ENTRY).is_null() {
             let message = CStr::from_ptr(libc::dlerror()).to_string_lossy();
             return Err(message.replace(&format!("{}: ", path.display()), ""));
         }
-        let addresses = statics.iter().map(|name| (name.clone(), symbol(name) as usize));
+        let addresses = statics
+            .iter()
+            .map(|name| (name.clone(), symbol(name) as usize));
         done(|done| done.statics = addresses.filter(|(_, address)| *address != 0).collect());
         std::mem::transmute::<*mut libc::c_void, extern "C" fn()>(symbol(ENTRY))();
     }

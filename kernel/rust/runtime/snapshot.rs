@@ -46,9 +46,16 @@ pub fn take(earlier: Option<&Snapshot>) -> io::Result<Option<Snapshot>> {
             }
         }
     };
-    let targets = descriptors.into_iter().map(|(_, target)| target).filter(|target| target != "/");
-    let (files, others): (Vec<String>, Vec<String>) = targets.partition(|target| target.starts_with('/'));
-    let sockets = others.iter().filter(|target| target.starts_with("socket:")).count();
+    let targets = descriptors
+        .into_iter()
+        .map(|(_, target)| target)
+        .filter(|target| target != "/");
+    let (files, others): (Vec<String>, Vec<String>) =
+        targets.partition(|target| target.starts_with('/'));
+    let sockets = others
+        .iter()
+        .filter(|target| target.starts_with("socket:"))
+        .count();
     let counts = [
         (files.len().saturating_sub(5), "more open file"),
         (sockets, "socket"),
@@ -58,9 +65,18 @@ pub fn take(earlier: Option<&Snapshot>) -> io::Result<Option<Snapshot>> {
     ];
     let counted = (counts.into_iter().filter(|(count, _)| *count > 0))
         .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
-    let lacks = files.iter().take(5).map(|path| format!("the open file {path}")).chain(counted).collect();
+    let lacks = files
+        .iter()
+        .take(5)
+        .map(|path| format!("the open file {path}"))
+        .chain(counted)
+        .collect();
     Ok(Some(Snapshot {
-        parked: Parked { worker, copy, lacks },
+        parked: Parked {
+            worker,
+            copy,
+            lacks,
+        },
         has_threads: threads > 0,
     }))
 }
@@ -76,11 +92,16 @@ impl Snapshot {
 }
 
 fn user_descriptors() -> io::Result<Vec<(i32, String)>> {
-    let entries: Vec<_> = fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.path()).collect();
+    let entries: Vec<_> = fs::read_dir("/proc/self/fd")?
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     // The listing's own descriptor is closed by now, and so drops out.
     let described = entries.iter().filter_map(|path| {
         let number: i32 = path.file_name()?.to_str()?.parse().ok()?;
         Some((number, fs::read_link(path).ok()?.display().to_string()))
     });
-    Ok(described.filter(|(number, _)| *number > 2 && *number != CONTROL_DESCRIPTOR).collect())
+    Ok(described
+        .filter(|(number, _)| *number > 2 && *number != CONTROL_DESCRIPTOR)
+        .collect())
 }

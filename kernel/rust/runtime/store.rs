@@ -101,12 +101,14 @@ pub fn keep<T: 'static>(name: &str, value: T) -> TypeOf<T> {
 /// A value that lives as long as the runner, made on first use. Each name has one type.
 pub fn lasting<T: 'static>(name: &str, make: impl FnOnce() -> T) -> &'static T {
     let found = STORED.with(|stored| stored.borrow().get(name).copied());
-    let slot = found.filter(|slot| slot.type_id == TypeId::of::<T>()).unwrap_or_else(|| Slot {
-        value: Box::into_raw(Box::new(make())).cast(),
-        layout: Layout::new::<T>(),
-        type_id: TypeId::of::<T>(),
-        drop: |_| {},
-    });
+    let slot = found
+        .filter(|slot| slot.type_id == TypeId::of::<T>())
+        .unwrap_or_else(|| Slot {
+            value: Box::into_raw(Box::new(make())).cast(),
+            layout: Layout::new::<T>(),
+            type_id: TypeId::of::<T>(),
+            drop: |_| {},
+        });
     STORED.with(|stored| stored.borrow_mut().insert(name.into(), slot));
     // SAFETY: the type was checked, and nothing removes this slot.
     unsafe { &*slot.value.cast() }
@@ -123,7 +125,10 @@ pub(super) fn settle(request: &Run) {
     let frame = &raw const request as usize;
     for (name, slot) in BOUND.with(|bound| bound.take()) {
         // SAFETY: the kernel lists only variables whose first word is an address.
-        let target = request.pointers.contains(&name).then(|| unsafe { slot.value.cast::<usize>().read() });
+        let target = request
+            .pointers
+            .contains(&name)
+            .then(|| unsafe { slot.value.cast::<usize>().read() });
         if target.is_some_and(|target| target.abs_diff(frame) < 8 << 20) {
             done(|done| done.dangling.push(name));
         } else if request.unnameable.contains(&name) {
@@ -152,7 +157,12 @@ fn has_type(name: &str, type_id: TypeId, layout: Layout) -> bool {
 
 #[expect(improper_ctypes_definitions, reason = "both sides are Rust")]
 extern "C" fn address(name: &str) -> *mut u8 {
-    STORED.with(|stored| stored.borrow().get(name).map_or(std::ptr::null_mut(), |slot| slot.value))
+    STORED.with(|stored| {
+        stored
+            .borrow()
+            .get(name)
+            .map_or(std::ptr::null_mut(), |slot| slot.value)
+    })
 }
 
 #[expect(improper_ctypes_definitions, reason = "both sides are Rust")]

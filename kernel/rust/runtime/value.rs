@@ -34,7 +34,10 @@ pub struct Unshown<'a, T: ?Sized>(&'a T);
 impl<'a, T: ?Sized> Unshown<'a, T> {
     #[inline]
     pub fn finish_display(self, format: impl FnOnce(&'a T)) {
-        if const { size_of::<&T>() > size_of::<usize>() } || size_of_val(self.0) > 0 || std::any::type_name::<T>() != "()" {
+        if const { size_of::<&T>() > size_of::<usize>() }
+            || size_of_val(self.0) > 0
+            || std::any::type_name::<T>() != "()"
+        {
             format(self.0);
         }
     }

@@ -39,7 +39,11 @@ pub enum Reply {
     Ready(u64),
     Done(Done),
     /// From the supervisor: a process of the runner has ended, with this wait status.
-    Died { process: i32, status: i32, line: u32 },
+    Died {
+        process: i32,
+        status: i32,
+        line: u32,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,8 +70,14 @@ pub struct Done {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Fault {
-    Panic { message: String, place: Place },
-    QuestionMark { message: String, place: Place },
+    Panic {
+        message: String,
+        place: Place,
+    },
+    QuestionMark {
+        message: String,
+        place: Place,
+    },
     /// The library would not load.
     Load(String),
     /// These variables are not of the types that the cell was compiled for, so it did not run.

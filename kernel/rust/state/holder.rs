@@ -12,7 +12,14 @@ const OPEN: &str = "dyn fn & * Error JoinHandle LazyCell LazyLock Waker Bench me
 const SHARED: &str = "* Cell RefCell UnsafeCell OnceCell OnceLock Mutex RwLock AtomicPtr Sender SyncSender Receiver channel";
 /// Collections that are arranged by their elements' comparisons.
 const KEYED: &str = "HashMap HashSet BTreeMap BTreeSet BinaryHeap";
-const KNOWN_CRATES: [&str; 6] = ["std", "core", "alloc", "crate", "dispatch_lab", "dispatch_cell"];
+const KNOWN_CRATES: [&str; 6] = [
+    "std",
+    "core",
+    "alloc",
+    "crate",
+    "dispatch_lab",
+    "dispatch_cell",
+];
 
 #[derive(Clone)]
 pub struct Holder {
@@ -37,7 +44,11 @@ impl Holder {
 
     /// What can pass from this value into others.
     pub fn contents(&self) -> impl Iterator<Item = String> {
-        self.type_names.iter().chain(&self.escaped).chain([&self.identity]).cloned()
+        self.type_names
+            .iter()
+            .chain(&self.escaped)
+            .chain([&self.identity])
+            .cloned()
     }
 
     pub fn take_in(&mut self, flow: &Names, definitions: &[Arc<Definition>]) {
@@ -51,7 +62,9 @@ impl Holder {
 
     pub fn shares_with(&self, flow: &Names) -> bool {
         let mut identities = flow.range("#".to_owned().."$".to_owned());
-        self.is_shared && identities.any(|identity| *identity == self.identity || self.escaped.contains(identity))
+        self.is_shared
+            && identities
+                .any(|identity| *identity == self.identity || self.escaped.contains(identity))
     }
 
     /// The crates whose types or code could be inside.
@@ -64,7 +77,10 @@ impl Holder {
     }
 
     /// The crates that the type names, other than the standard library and the companion.
-    pub fn foreign_roots(&self, definitions: &[Arc<Definition>]) -> impl Iterator<Item = String> {
+    pub fn foreign_roots<'a>(
+        &'a self,
+        definitions: &'a [Arc<Definition>],
+    ) -> impl Iterator<Item = String> + 'a {
         roots(&self.type_names, definitions)
     }
 }
@@ -72,16 +88,22 @@ impl Holder {
 impl Change<'_> {
     /// Why a value must go, if it must.
     pub fn upsets(&self, holder: &Holder) -> Option<String> {
-        self.upsets_data(&holder.type_names).or_else(|| self.upsets_code(self.code_roots(holder)))
+        self.upsets_data(&holder.type_names)
+            .or_else(|| self.upsets_code(self.code_roots(holder)))
     }
 
     pub fn upsets_data(&self, names: &Names) -> Option<String> {
         let reached = reach(self.before, names.clone(), Follow::Data);
         // A new type can take over a name that came from a prelude or a glob.
         let hides = |new: &&&Arc<Definition>| {
-            matches!(new.kind, Kind::Type | Kind::Alias | Kind::Module | Kind::Import | Kind::Opaque) && !new.names.is_disjoint(&reached.names)
+            matches!(
+                new.kind,
+                Kind::Type | Kind::Alias | Kind::Module | Kind::Import | Kind::Opaque
+            ) && !new.names.is_disjoint(&reached.names)
         };
-        let culprit = self.first_removed(&reached.definitions).or(self.added.iter().find(hides).copied());
+        let culprit =
+            self.first_removed(&reached.definitions)
+                .or(self.added.iter().find(hides).copied());
         culprit.map(|definition| format!("`{}` changed", definition.label))
     }
 
@@ -90,9 +112,15 @@ impl Change<'_> {
             return None;
         }
         let reached = reach(self.before, roots, Follow::Code);
-        let takes_over = |new: &&&Arc<Definition>| changes_old_code(new) && would_reach(self.before, &reached.names, new);
-        let culprit = self.first_removed(&reached.definitions).or(self.added.iter().find(takes_over).copied());
-        culprit.map(|definition| format!("it depends on the code of `{}`, which changed", definition.label))
+        let takes_over = |new: &&&Arc<Definition>| {
+            changes_old_code(new) && would_reach(self.before, &reached.names, new)
+        };
+        let culprit = self.first_removed(&reached.definitions).or(self
+            .added
+            .iter()
+            .find(takes_over)
+            .copied());
+        culprit.map(|definition| format!("`{}` changed", definition.label))
     }
 
     /// Where to look for the code that a value holds or is arranged by.
@@ -101,26 +129,38 @@ impl Change<'_> {
             return holder.contents().collect();
         }
         let layout = reach(self.before, holder.type_names.clone(), Follow::Data).names;
-        let compares = |definition: &Definition| {
-            matches!(&definition.kind, Kind::Impl(header) if header.is_of(&["Hash", "PartialEq", "PartialOrd", "Ord"]) && !header.self_names.is_disjoint(&layout))
-        };
-        let comparisons: Vec<_> = self.before.iter().filter(|old| has_any(&layout, KEYED) && compares(old)).collect();
+        let compares = |definition: &Definition| matches!(&definition.kind, Kind::Impl(header) if header.is_of(&["Hash", "PartialEq", "PartialOrd", "Ord"]) && !header.self_names.is_disjoint(&layout));
+        let comparisons: Vec<_> = self
+            .before
+            .iter()
+            .filter(|old| has_any(&layout, KEYED) && compares(old))
+            .collect();
         // Only the comparisons count, not every `impl` of the same types.
         let reaches_change = comparisons.iter().any(|comparison| {
-            let called = reach(self.before, comparison.mentions.all.clone(), Follow::Data).definitions;
-            self.first_removed(&called).or(self.first_removed(&[comparison])).is_some()
+            let called =
+                reach(self.before, comparison.mentions.all.clone(), Follow::Data).definitions;
+            self.first_removed(&called)
+                .or(self.first_removed(&[comparison]))
+                .is_some()
         });
         if reaches_change { layout } else { Names::new() }
     }
 
     fn first_removed<'a>(&self, among: &[&'a Arc<Definition>]) -> Option<&'a Arc<Definition>> {
-        among.iter().copied().find(|definition| self.removed.iter().any(|old| Arc::ptr_eq(old, definition)))
+        among
+            .iter()
+            .copied()
+            .find(|definition| self.removed.iter().any(|old| Arc::ptr_eq(old, definition)))
     }
 }
 
 /// Whether a definition that replaces nothing can still upset a value.
 pub fn can_disturb(new: &Definition) -> bool {
-    changes_old_code(new) || !matches!(new.kind, Kind::Value | Kind::Macro(_) | Kind::Trait | Kind::Impl(_))
+    changes_old_code(new)
+        || !matches!(
+            new.kind,
+            Kind::Value | Kind::Macro(_) | Kind::Trait | Kind::Impl(_)
+        )
 }
 
 /// A destructor joins every table of its type, and an inherent method hides a trait's.
@@ -133,11 +173,21 @@ fn changes_old_code(new: &Definition) -> bool {
 
 /// The cell's statements, merged wherever they share a variable, since data can then pass either way.
 pub fn groups(cell: &Cell, is_stored: impl Fn(&str) -> bool) -> Vec<Mentions> {
-    let bound: Names = cell.statements.iter().flat_map(|statement| &statement.binds).map(|binding| binding.name.clone()).collect();
+    let bound: Names = cell
+        .statements
+        .iter()
+        .flat_map(|statement| &statement.binds)
+        .map(|binding| binding.name.clone())
+        .collect();
     let mut groups: Vec<Mentions> = Vec::new();
     for statement in &cell.statements {
         let mut merged = statement.mentions.clone();
-        let variables: Names = merged.all.iter().filter(|name| bound.contains(*name) || is_stored(name)).cloned().collect();
+        let variables: Names = merged
+            .all
+            .iter()
+            .filter(|name| bound.contains(*name) || is_stored(name))
+            .cloned()
+            .collect();
         for group in groups.extract_if(.., |group| !group.all.is_disjoint(&variables)) {
             merged.extend(&group);
         }
@@ -147,13 +197,23 @@ pub fn groups(cell: &Cell, is_stored: impl Fn(&str) -> bool) -> Vec<Mentions> {
 }
 
 fn has_any(names: &Names, list: &str) -> bool {
-    list.split(' ').any(|name| names.contains(name) || names.contains(&format!(".{name}")))
+    list.split(' ')
+        .any(|name| names.contains(name) || names.contains(&format!(".{name}")))
 }
 
 /// The starts of paths that are neither the user's modules, nor types, nor crates that never change.
-fn roots<'a>(names: &'a Names, definitions: &'a [Arc<Definition>]) -> impl Iterator<Item = String> + 'a {
-    let is_users = |root: &str| definitions.iter().any(|definition| definition.names.contains(root) && !definition.plain.contains("extern crate"));
+fn roots<'a>(
+    names: &'a Names,
+    definitions: &'a [Arc<Definition>],
+) -> impl Iterator<Item = String> + 'a {
+    let is_users = |root: &str| {
+        definitions.iter().any(|definition| {
+            definition.names.contains(root) && !definition.plain.contains("extern crate")
+        })
+    };
     (names.iter().filter_map(|name| name.strip_suffix("::")))
-        .filter(move |root| root.starts_with(char::is_lowercase) && !KNOWN_CRATES.contains(root) && !is_users(root))
+        .filter(move |root| {
+            root.starts_with(char::is_lowercase) && !KNOWN_CRATES.contains(root) && !is_users(root)
+        })
         .map(String::from)
 }

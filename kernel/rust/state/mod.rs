@@ -66,15 +66,27 @@ impl Variable {
 
 impl State {
     /// The state after `new` definitions have replaced their old selves and those in `also_removed`.
-    pub fn with_definitions(&self, new: &[Arc<Definition>], also_removed: &[Arc<Definition>]) -> (Self, Vec<Loss>) {
+    pub fn with_definitions(
+        &self,
+        new: &[Arc<Definition>],
+        also_removed: &[Arc<Definition>],
+    ) -> (Self, Vec<Loss>) {
         let is_replaced = |old: &&Arc<Definition>| {
-            new.iter().any(|new| new.replaces(old)) || also_removed.iter().any(|other| Arc::ptr_eq(other, old))
+            new.iter().any(|new| new.replaces(old))
+                || also_removed.iter().any(|other| Arc::ptr_eq(other, old))
         };
         let (replaced, kept): (Vec<_>, Vec<_>) = self.definitions.iter().partition(is_replaced);
         let change = Change {
             before: &self.definitions,
-            removed: replaced.iter().copied().filter(|old| new.iter().all(|new| new.tokens != old.tokens)).collect(),
-            added: new.iter().filter(|new| replaced.iter().all(|old| new.tokens != old.tokens)).collect(),
+            removed: replaced
+                .iter()
+                .copied()
+                .filter(|old| new.iter().all(|new| new.tokens != old.tokens))
+                .collect(),
+            added: new
+                .iter()
+                .filter(|new| replaced.iter().all(|old| new.tokens != old.tokens))
+                .collect(),
         };
         let mut next = Self {
             definitions: kept.into_iter().chain(new).cloned().collect(),
@@ -83,10 +95,15 @@ impl State {
         if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_disturb(new)) {
             return (next, Vec::new());
         }
-        let symbols: BTreeSet<String> = next.declared_statics().map(|item| item.symbol.clone()).collect();
+        let symbols: BTreeSet<String> = next
+            .declared_statics()
+            .map(|item| item.symbol.clone())
+            .collect();
         let losses = next.remove_where(|holder, declaration| match declaration {
             Some(item) if !symbols.contains(&item.symbol) => Some("its definition changed".into()),
-            Some(item) => change.upsets_data(&item.mentions).or_else(|| change.upsets(holder)),
+            Some(item) => change
+                .upsets_data(&item.mentions)
+                .or_else(|| change.upsets(holder)),
             None => change.upsets(holder),
         });
         (next, losses)
@@ -99,8 +116,14 @@ impl State {
         self.remove_where(|holder, _| {
             let crates = holder.crates(&definitions);
             let named = changed.iter().find(|name| crates.contains(*name));
-            let indirect = changed.first().filter(|_| holder.foreign_roots(&definitions).any(|root| !unchanged.contains(&root)));
-            named.or(indirect).map(|name| format!("the dependency `{name}` changed"))
+            let indirect = changed.first().filter(|_| {
+                holder
+                    .foreign_roots(&definitions)
+                    .any(|root| !unchanged.contains(&root))
+            });
+            named
+                .or(indirect)
+                .map(|name| format!("the dependency `{name}` changed"))
         })
     }
 
@@ -111,13 +134,26 @@ impl State {
 
     /// Records what `cell` may have put into the values that it touched. `new` are the variables
     /// that it bound, and `gone` those that it moved or hid.
-    pub fn absorb(&mut self, cell: &Cell, new: Vec<(String, Variable)>, gone: &BTreeSet<String>, addresses: Vec<(String, usize)>) {
+    pub fn absorb(
+        &mut self,
+        cell: &Cell,
+        new: Vec<(String, Variable)>,
+        gone: &BTreeSet<String>,
+        addresses: Vec<(String, usize)>,
+    ) {
         for (symbol, address) in addresses {
-            let declaration = self.declared_statics().find(|item| item.symbol == symbol).cloned();
+            let declaration = self
+                .declared_statics()
+                .find(|item| item.symbol == symbol)
+                .cloned();
             if let Some(declaration) = declaration {
                 let mut holder = Holder::new(declaration.type_names.clone());
                 holder.escaped.extend(declaration.mentions.iter().cloned());
-                self.statics.entry(symbol).or_insert(Arc::new(LiveStatic { address, declaration, holder }));
+                self.statics.entry(symbol).or_insert(Arc::new(LiveStatic {
+                    address,
+                    declaration,
+                    holder,
+                }));
             }
         }
         let mut new: BTreeMap<String, Variable> = new.into_iter().collect();
@@ -128,45 +164,82 @@ impl State {
                 variable.holder.take_in(&flow, &self.definitions);
             }
             for name in names() {
-                if let Some(variable) = self.variables.get_mut(name).filter(|variable| variable.is_mutable) {
-                    Arc::make_mut(variable).holder.take_in(&flow, &self.definitions);
+                if let Some(variable) = self
+                    .variables
+                    .get_mut(name)
+                    .filter(|variable| variable.is_mutable)
+                {
+                    Arc::make_mut(variable)
+                        .holder
+                        .take_in(&flow, &self.definitions);
                 }
             }
             // Shared state changes through whichever handle is used.
-            for variable in self.variables.values_mut().filter(|variable| variable.holder.shares_with(&flow)) {
-                Arc::make_mut(variable).holder.take_in(&flow, &self.definitions);
+            for variable in self
+                .variables
+                .values_mut()
+                .filter(|variable| variable.holder.shares_with(&flow))
+            {
+                Arc::make_mut(variable)
+                    .holder
+                    .take_in(&flow, &self.definitions);
             }
-            for item in self.statics.values_mut().filter(|item| flow.contains(&item.holder.identity)) {
+            for item in self
+                .statics
+                .values_mut()
+                .filter(|item| flow.contains(&item.holder.identity))
+            {
                 Arc::make_mut(item).holder.take_in(&flow, &self.definitions);
             }
         }
         self.variables.retain(|name, _| !gone.contains(name));
-        self.variables.extend(new.into_iter().map(|(name, variable)| (name, Arc::new(variable))));
+        self.variables.extend(
+            new.into_iter()
+                .map(|(name, variable)| (name, Arc::new(variable))),
+        );
     }
 
     pub fn declared_statics(&self) -> impl Iterator<Item = &Static> {
-        self.definitions.iter().flat_map(|definition| &definition.statics)
+        self.definitions
+            .iter()
+            .flat_map(|definition| &definition.statics)
     }
 
     /// The names of all the code and types that a group of statements could leave in a value.
     fn flow(&self, group: &super::syntax::Mentions, new: &BTreeMap<String, Variable>) -> Names {
-        let old = group.all.iter().filter_map(|name| self.variables.get(name).map(Arc::as_ref));
+        let old = group
+            .all
+            .iter()
+            .filter_map(|name| self.variables.get(name).map(Arc::as_ref));
         let variables = old.chain(group.all.iter().filter_map(|name| new.get(name)));
         let mut flow = group.escaping.clone();
         flow.extend(variables.flat_map(|variable| variable.holder.contents()));
-        let executed = reach(&self.definitions, group.all.union(&flow).cloned().collect(), Follow::Code);
+        let executed = reach(
+            &self.definitions,
+            group.all.union(&flow).cloned().collect(),
+            Follow::Code,
+        );
         for definition in executed.definitions {
             flow.extend(definition.mentions.escaping.iter().cloned());
-            if definition.mentions.makes_code || definition.has_inner_impls || matches!(definition.kind, Kind::Opaque) {
+            if definition.mentions.makes_code
+                || definition.has_inner_impls
+                || matches!(definition.kind, Kind::Opaque)
+            {
                 flow.extend(definition.names.iter().cloned());
             }
-            let statics = definition.statics.iter().filter_map(|item| self.statics.get(&item.symbol));
+            let statics = definition
+                .statics
+                .iter()
+                .filter_map(|item| self.statics.get(&item.symbol));
             flow.extend(statics.flat_map(|item| item.holder.contents()));
         }
         flow
     }
 
-    fn remove_where(&mut self, cause: impl Fn(&Holder, Option<&Static>) -> Option<String>) -> Vec<Loss> {
+    fn remove_where(
+        &mut self,
+        cause: impl Fn(&Holder, Option<&Static>) -> Option<String>,
+    ) -> Vec<Loss> {
         let mut losses = Vec::new();
         let mut survives = |name: &str, holder: &Holder, declaration: Option<&Static>| {
             let loss = cause(holder, declaration).map(|cause| Loss {
@@ -176,8 +249,15 @@ impl State {
             });
             loss.map(|loss| losses.push(loss)).is_none()
         };
-        self.variables.retain(|name, variable| survives(name, &variable.holder, None));
-        self.statics.retain(|_, item| survives(&item.declaration.name, &item.holder, Some(&item.declaration)));
+        self.variables
+            .retain(|name, variable| survives(name, &variable.holder, None));
+        self.statics.retain(|_, item| {
+            survives(
+                &item.declaration.name,
+                &item.holder,
+                Some(&item.declaration),
+            )
+        });
         losses
     }
 }

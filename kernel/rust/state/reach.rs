@@ -59,8 +59,18 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(all: &'a [Arc<Definition>], names: Names, follow: Follow) -> Self {
-        let is_type = |definition: &&Arc<Definition>| !matches!(definition.kind, Kind::Value | Kind::Macro(_) | Kind::Member(_));
-        let types = all.iter().filter(is_type).flat_map(|definition| definition.names.iter().map(|name| (name.as_str(), &**definition)));
+        let is_type = |definition: &&Arc<Definition>| {
+            !matches!(
+                definition.kind,
+                Kind::Value | Kind::Macro(_) | Kind::Member(_)
+            )
+        };
+        let types = all.iter().filter(is_type).flat_map(|definition| {
+            definition
+                .names
+                .iter()
+                .map(|name| (name.as_str(), &**definition))
+        });
         Self {
             names,
             follow,
@@ -74,27 +84,49 @@ impl<'a> Search<'a> {
             return true;
         }
         match &definition.kind {
-            Kind::Member(header) => (any(&definition.names) || definition.names.is_empty()) && self.involves(&header.self_names) != Some(false),
-            Kind::Impl(_) | Kind::Trait if self.follow == Follow::Data && !any(&definition.data_members) => false,
+            Kind::Member(header) => {
+                (any(&definition.names) || definition.names.is_empty())
+                    && self.involves(&header.self_names) != Some(false)
+            }
+            Kind::Impl(_) | Kind::Trait
+                if self.follow == Follow::Data && !any(&definition.data_members) =>
+            {
+                false
+            }
             Kind::Impl(header) => {
-                let (own_trait, own_type) = (self.involves(&header.trait_names), self.involves(&header.self_names));
-                let is_users_trait = self.types.iter().any(|(name, found)| matches!(found.kind, Kind::Trait) && header.is_of(&[name]));
+                let (own_trait, own_type) = (
+                    self.involves(&header.trait_names),
+                    self.involves(&header.self_names),
+                );
+                let is_users_trait = self.types.iter().any(|(name, found)| {
+                    matches!(found.kind, Kind::Trait) && header.is_of(&[name])
+                });
                 match is_users_trait {
                     true => own_trait == Some(true) && own_type != Some(false),
-                    false => own_type == Some(true) || (own_type.is_none() && own_trait != Some(false)),
+                    false => {
+                        own_type == Some(true) || (own_type.is_none() && own_trait != Some(false))
+                    }
                 }
             }
-            Kind::Import if definition.names.is_empty() => self.names.iter().any(|name| self.types.contains_key(name.as_str())) || self.follow == Follow::Code,
+            Kind::Import if definition.names.is_empty() => {
+                self.names
+                    .iter()
+                    .any(|name| self.types.contains_key(name.as_str()))
+                    || self.follow == Follow::Code
+            }
             _ => {
                 definition.names.iter().any(|name| self.has(name))
                     || any(&definition.members)
-                    || (definition.has_inner_impls && self.follow != Follow::Data && self.involves(&definition.mentions.all) == Some(true))
+                    || (definition.has_inner_impls
+                        && self.follow != Follow::Data
+                        && self.involves(&definition.mentions.all) == Some(true))
             }
         }
     }
 
     fn has(&self, name: &str) -> bool {
-        self.names.contains(name) || (self.follow == Follow::Compilation && self.names.contains(&format!(".{name}")))
+        self.names.contains(name)
+            || (self.follow == Follow::Compilation && self.names.contains(&format!(".{name}")))
     }
 
     /// A member's name can also be handed bare to a macro.
@@ -114,7 +146,9 @@ impl<'a> Search<'a> {
             };
             read.push(name);
             match definition.kind {
-                Kind::Alias | Kind::Import => unread.extend(definition.mentions.all.iter().map(String::as_str)),
+                Kind::Alias | Kind::Import => {
+                    unread.extend(definition.mentions.all.iter().map(String::as_str))
+                }
                 _ if self.has(name) => return Some(true),
                 _ => answer = Some(false),
             }

@@ -50,10 +50,13 @@ impl Cell {
             ends_in_value: false,
             awaits: false,
             crates: Vec::new(),
- also_mentions: Default::default(),
+            also_mentions: Default::default(),
         };
-        for node in &nodes {
-            let in_cell = |offset| (usize::from(offset) - BODY_START.len()).min(cell.origin.code.len());
+        // In code that does not parse, a node can run on into the closing brace that was added.
+        let end = BODY_START.len() + cell.origin.code.len();
+        let is_inside = |node: &&SyntaxNode| usize::from(node.text_range().end()) <= end;
+        for node in nodes.iter().filter(is_inside) {
+            let in_cell = |offset| usize::from(offset) - BODY_START.len();
             let range = in_cell(node.text_range().start())..in_cell(node.text_range().end());
             let known = || cell.definitions.iter().rev().chain(earlier);
             let macros = |name: &str| {
@@ -71,13 +74,22 @@ impl Cell {
             let definitions = definitions_in(node, &reader, 0);
             let mut binds = bindings_in(node, &macros, 0);
             // A pattern's name may be a constant's or a variant's.
-            let is_item = |name: &str| name == "None" || known().any(|definition| definition.names.contains(name));
-            binds.retain(|binding| !(binding.name.starts_with(char::is_uppercase) && is_item(&binding.name)));
+            let is_item = |name: &str| {
+                name == "None" || known().any(|definition| definition.names.contains(name))
+            };
+            binds.retain(|binding| {
+                !(binding.name.starts_with(char::is_uppercase) && is_item(&binding.name))
+            });
 
             cell.ends_in_value = definitions.is_none() && ast::Expr::can_cast(node.kind());
-            cell.crates.extend(ast::ExternCrate::cast(node.clone()).and_then(|item| Some(item.name_ref()?.to_string())));
+            cell.crates.extend(
+                ast::ExternCrate::cast(node.clone())
+                    .and_then(|item| Some(item.name_ref()?.to_string())),
+            );
             match definitions {
-                Some(definitions) => cell.definitions.extend(definitions.into_iter().map(Arc::new)),
+                Some(definitions) => cell
+                    .definitions
+                    .extend(definitions.into_iter().map(Arc::new)),
                 None => {
                     cell.awaits |= awaits(node);
                     cell.statements.push(Statement {
@@ -93,8 +105,11 @@ impl Cell {
     }
 
     pub fn mentions(&self) -> super::Names {
-        let mentioned = self.statements.iter().flat_map(|statement| &statement.mentions.all);
- mentioned.chain(&self.also_mentions).cloned().collect()
+        let mentioned = self
+            .statements
+            .iter()
+            .flat_map(|statement| &statement.mentions.all);
+        mentioned.chain(&self.also_mentions).cloned().collect()
     }
 }
 
@@ -106,28 +121,56 @@ fn definitions_in(node: &SyntaxNode, reader: &Reader, depth: usize) -> Option<Ve
     };
     let name = macros::name_of(&call)?;
     // As an item, a call in round brackets needs a semicolon and one in braces may not have it.
-    let as_item = format!("{}! {{ {}\n}}", call.path()?, macros::inside(&call.token_tree()?));
-    if let Some(expansion) = macros::expand(&call, reader.macros).filter(|_| depth < macros::DEPTH_LIMIT) {
+    let as_item = format!(
+        "{}! {{ {}\n}}",
+        call.path()?,
+        macros::inside(&call.token_tree()?)
+    );
+    if let Some(expansion) =
+        macros::expand(&call, reader.macros).filter(|_| depth < macros::DEPTH_LIMIT)
+    {
         let inner = Reader {
             range: reader.range.clone(),
             is_verbatim: false,
             ..*reader
         };
-        let parts = expansion.nodes.iter().map(|part| definitions_in(part, &inner, depth + 1));
-        let made: Vec<Definition> = parts.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
-        if expansion.is_faithful && !node.descendants().any(|part| part.kind() == SyntaxKind::ATTR) {
+        let parts = expansion
+            .nodes
+            .iter()
+            .map(|part| definitions_in(part, &inner, depth + 1));
+        let made: Vec<Definition> = parts
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
+        if expansion.is_faithful
+            && !node
+                .descendants()
+                .any(|part| part.kind() == SyntaxKind::ATTR)
+        {
             return Some(made);
         }
-        let attributes: String = node.descendants().filter_map(ast::Attr::cast).map(|attribute| attribute.to_string()).collect();
+        let attributes: String = node
+            .descendants()
+            .filter_map(ast::Attr::cast)
+            .map(|attribute| attribute.to_string())
+            .collect();
         let mut whole = reader.read_other(&format!("{attributes}{as_item}")).pop()?;
         for part in made {
             whole.mentions.extend(&part.mentions);
             whole.has_inner_impls |= matches!(part.kind, Kind::Impl(_) | Kind::Member(_));
-            whole.names.extend(part.names.into_iter().filter(|name| !name.starts_with('.')));
+            whole
+                .names
+                .extend(part.names.into_iter().filter(|name| !name.starts_with('.')));
         }
         Some(vec![whole])
     } else if let Some(statics) = macros::declarations(&call).filter(|_| name == "thread_local") {
-        Some(statics.iter().flat_map(|item| reader.read_other(&format!("thread_local! {{ {item} }}"))).collect())
+        Some(
+            statics
+                .iter()
+                .flat_map(|item| reader.read_other(&format!("thread_local! {{ {item} }}")))
+                .collect(),
+        )
     } else {
         macros::looks_like_items(&call).then(|| reader.read_other(&as_item))
     }
@@ -135,7 +178,10 @@ fn definitions_in(node: &SyntaxNode, reader: &Reader, depth: usize) -> Option<Ve
 
 fn bindings_in(node: &SyntaxNode, macros: &Macros, depth: usize) -> Vec<Binding> {
     if let Some(pattern) = ast::LetStmt::cast(node.clone()).and_then(|statement| statement.pat()) {
-        let names = pattern.syntax().descendants().filter_map(ast::IdentPat::cast);
+        let names = pattern
+            .syntax()
+            .descendants()
+            .filter_map(ast::IdentPat::cast);
         let binding = |name: ast::IdentPat| {
             Some(Binding {
                 name: plain_name(&name.name()?.text()),
@@ -145,23 +191,41 @@ fn bindings_in(node: &SyntaxNode, macros: &Macros, depth: usize) -> Vec<Binding>
         return names.filter_map(binding).collect();
     }
     let call = macros::call_in(node).filter(|_| depth < macros::DEPTH_LIMIT);
-    let Some((call, expansion)) = call.and_then(|call| Some((call.to_string(), macros::expand(&call, macros)?))) else {
+    let Some((call, expansion)) =
+        call.and_then(|call| Some((call.to_string(), macros::expand(&call, macros)?)))
+    else {
         return Vec::new();
     };
     // A macro can only bind the names that it is given.
     let given = macros::free_names(&call);
-    let bound = expansion.nodes.iter().flat_map(|part| bindings_in(part, macros, depth + 1));
-    bound.filter(|binding| given.contains(&binding.name)).collect()
+    let bound = expansion
+        .nodes
+        .iter()
+        .flat_map(|part| bindings_in(part, macros, depth + 1));
+    bound
+        .filter(|binding| given.contains(&binding.name))
+        .collect()
 }
 
 fn assigned_names(node: &SyntaxNode) -> BTreeSet<String> {
     let assignments = node.descendants().filter_map(ast::BinExpr::cast);
-    let targets = assignments.filter(|expression| expression.op_token().is_some_and(|sign| sign.kind() == T![=]));
-    let tokens = targets.filter_map(|expression| expression.lhs()).flat_map(|target| tokens_of(target.syntax()));
+    let targets = assignments.filter(|expression| {
+        expression
+            .op_token()
+            .is_some_and(|sign| sign.kind() == T![=])
+    });
+    let tokens = targets
+        .filter_map(|expression| expression.lhs())
+        .flat_map(|target| tokens_of(target.syntax()));
     tokens.map(|token| plain_name(token.text())).collect()
 }
 
 fn awaits(node: &SyntaxNode) -> bool {
-    let is_async = |outer: SyntaxNode| outer.children_with_tokens().any(|part| part.kind() == T![async]);
-    tokens_of(node).any(|token| token.kind() == T![await] && !token.parent_ancestors().any(is_async))
+    let is_async = |outer: SyntaxNode| {
+        outer
+            .children_with_tokens()
+            .any(|part| part.kind() == T![async])
+    };
+    tokens_of(node)
+        .any(|token| token.kind() == T![await] && !token.parent_ancestors().any(is_async))
 }

@@ -3,7 +3,9 @@
 use super::header::Header;
 use super::macros::{self, Macros};
 use super::statics::Exporter;
-use super::{BODY_START, Generated, Mentions, Names, Origin, Static, normalised, plain_name, tokens_of};
+use super::{
+    BODY_START, Generated, Mentions, Names, Origin, Static, normalised, plain_name, tokens_of,
+};
 use ra_ap_syntax::ast::{self, HasName};
 use ra_ap_syntax::{AstNode, SyntaxKind, SyntaxNode, TextRange};
 use std::ops::Range;
@@ -73,9 +75,17 @@ impl Definition {
         let shares_a_name = !self.names.is_disjoint(&old.names);
         match (&self.kind, &old.kind) {
             _ if self.tokens == old.tokens => true,
-            (Kind::Impl(new), Kind::Impl(old)) => new.written == old.written && !new.loose.contains('0'),
+            (Kind::Impl(new), Kind::Impl(old)) => {
+                new.written == old.written && !new.loose.contains('0')
+            }
             (Kind::Member(new), Kind::Member(old)) => shares_a_name && new.loose == old.loose,
-            (new, old) => shares_a_name && new.namespace().zip(old.namespace()).is_none_or(|(new, old)| new == old),
+            (new, old) => {
+                shares_a_name
+                    && new
+                        .namespace()
+                        .zip(old.namespace())
+                        .is_none_or(|(new, old)| new == old)
+            }
         }
     }
 
@@ -83,7 +93,9 @@ impl Definition {
     pub fn supersedes(&self, old: &Self) -> bool {
         match (&self.kind, &old.kind) {
             (Kind::Impl(new), Kind::Impl(old)) => new.loose == old.loose,
-            (Kind::Type | Kind::Opaque, Kind::Impl(_) | Kind::Member(_)) | (_, Kind::Opaque) => true,
+            (Kind::Type | Kind::Opaque, Kind::Impl(_) | Kind::Member(_)) | (_, Kind::Opaque) => {
+                true
+            }
             _ => !self.names.is_disjoint(&old.names),
         }
     }
@@ -105,17 +117,29 @@ impl Reader<'_> {
     pub fn read(&self, node: &SyntaxNode) -> Vec<Definition> {
         let whole = |kind: Kind| vec![self.define(kind, node, &[node.text_range()], node)];
         let Some(item) = ast::Item::cast(node.clone()) else {
-            return whole(if node.kind() == SyntaxKind::ATTR { Kind::CrateAttribute } else { Kind::Opaque });
+            return whole(if node.kind() == SyntaxKind::ATTR {
+                Kind::CrateAttribute
+            } else {
+                Kind::Opaque
+            });
         };
         match item {
             ast::Item::Use(import) => self.read_imports(&import),
-            ast::Item::Impl(block) if block.trait_().is_some() => whole(Kind::Impl(Header::of(&block))),
+            ast::Item::Impl(block) if block.trait_().is_some() => {
+                whole(Kind::Impl(Header::of(&block)))
+            }
             ast::Item::Impl(block) => self.read_members(&block),
             ast::Item::Struct(_) | ast::Item::Enum(_) | ast::Item::Union(_) => whole(Kind::Type),
             ast::Item::TypeAlias(_) => whole(Kind::Alias),
             ast::Item::Trait(_) => whole(Kind::Trait),
             ast::Item::Fn(_) | ast::Item::Const(_) | ast::Item::Static(_) => whole(Kind::Value),
-            ast::Item::MacroRules(rules) => whole(Kind::Macro(rules.token_tree().as_ref().map(macros::inside).unwrap_or_default())),
+            ast::Item::MacroRules(rules) => whole(Kind::Macro(
+                rules
+                    .token_tree()
+                    .as_ref()
+                    .map(macros::inside)
+                    .unwrap_or_default(),
+            )),
             ast::Item::Module(_) => whole(Kind::Module),
             ast::Item::ExternCrate(_) => whole(Kind::Import),
             _ => whole(Kind::Opaque),
@@ -130,7 +154,9 @@ impl Reader<'_> {
             ..*self
         };
         let (nodes, _) = super::parse_body(code);
-        let items = nodes.iter().map(|node| macros::call_in(node).map_or(node.clone(), |call| call.syntax().clone()));
+        let items = nodes
+            .iter()
+            .map(|node| macros::call_in(node).map_or(node.clone(), |call| call.syntax().clone()));
         let definitions = items.flat_map(|node| match ast::Use::cast(node.clone()) {
             Some(_) => vec![reader.define(Kind::Import, &node, &[node.text_range()], &node)],
             None => reader.read(&node),
@@ -142,17 +168,26 @@ impl Reader<'_> {
         let Some(tree) = import.use_tree() else {
             return Vec::new();
         };
-        let before_tree = usize::from(tree.syntax().text_range().start() - import.syntax().text_range().start());
+        let before_tree =
+            usize::from(tree.syntax().text_range().start() - import.syntax().text_range().start());
         let start = &import.to_string()[..before_tree];
         let leaves = tree.syntax().descendants().filter_map(ast::UseTree::cast);
-        let lines = leaves.filter(|leaf| leaf.use_tree_list().is_none()).map(|leaf| {
-            let outer = leaf.syntax().ancestors().skip(1).filter_map(|node| ast::UseTree::cast(node)?.path());
-            let mut parts: Vec<String> = outer.map(|path| path.to_string()).collect();
-            parts.reverse();
-            parts.push(leaf.to_string());
-            let path = format!("{};", parts.join("::")).replace("::self;", ";").replace("::self as ", " as ");
-            format!("{start}{path}")
-        });
+        let lines = leaves
+            .filter(|leaf| leaf.use_tree_list().is_none())
+            .map(|leaf| {
+                let outer = leaf
+                    .syntax()
+                    .ancestors()
+                    .skip(1)
+                    .filter_map(|node| ast::UseTree::cast(node)?.path());
+                let mut parts: Vec<String> = outer.map(|path| path.to_string()).collect();
+                parts.reverse();
+                parts.push(leaf.to_string());
+                let path = format!("{};", parts.join("::"))
+                    .replace("::self;", ";")
+                    .replace("::self as ", " as ");
+                format!("{start}{path}")
+            });
         self.read_other(&lines.collect::<String>())
     }
 
@@ -166,19 +201,38 @@ impl Reader<'_> {
         let closing = TextRange::new(whole.end() - one, whole.end());
         let member = |item: ast::AssocItem| {
             let parts = [opening, item.syntax().text_range(), closing];
-            self.define(Kind::Member(Header::of(block)), block.syntax(), &parts, item.syntax())
+            self.define(
+                Kind::Member(Header::of(block)),
+                block.syntax(),
+                &parts,
+                item.syntax(),
+            )
         };
         list.assoc_items().map(member).collect()
     }
 
     /// The definition made of the `parts` of `node`, of which `core` is the one that names it.
-    fn define(&self, kind: Kind, node: &SyntaxNode, parts: &[TextRange], core: &SyntaxNode) -> Definition {
+    fn define(
+        &self,
+        kind: Kind,
+        node: &SyntaxNode,
+        parts: &[TextRange],
+        core: &SyntaxNode,
+    ) -> Definition {
         let is_included = |range: TextRange| parts.iter().any(|part| part.contains_range(range));
         let mut mentions = Mentions::of(core);
-        let header_nodes = node.children().filter(|child| core != node && is_included(child.text_range()));
+        let header_nodes = node
+            .children()
+            .filter(|child| core != node && is_included(child.text_range()));
         header_nodes.for_each(|child| mentions.extend(&Mentions::of(&child)));
-        for parameter in node.children().filter_map(ast::GenericParamList::cast).flat_map(|list| list.type_or_const_params()) {
-            mentions.all.remove(&name_of(parameter.syntax()).unwrap_or_default());
+        for parameter in node
+            .children()
+            .filter_map(ast::GenericParamList::cast)
+            .flat_map(|list| list.type_or_const_params())
+        {
+            mentions
+                .all
+                .remove(&name_of(parameter.syntax()).unwrap_or_default());
         }
         let names = names_of(&kind, core);
         let label = label(&kind, core, &names);
@@ -189,15 +243,37 @@ impl Reader<'_> {
         };
         let (plain, text) = self.write(node, parts, exporter.edits(core, 0));
         let members = |keep: fn(&SyntaxNode) -> bool| -> Names {
-            let items = core.children().filter_map(ast::AssocItemList::cast).flat_map(|list| list.syntax().children());
-            items.filter(keep).filter_map(|item| Some(format!(".{}", name_of(&item)?))).collect()
+            let items = core
+                .children()
+                .filter_map(ast::AssocItemList::cast)
+                .flat_map(|list| list.syntax().children());
+            items
+                .filter(keep)
+                .filter_map(|item| Some(format!(".{}", name_of(&item)?)))
+                .collect()
         };
-        let attributes = node.children().filter(|child| child.kind() == SyntaxKind::ATTR);
-        let has_loud_attribute = attributes.flat_map(|attribute| macros::free_names(&attribute.to_string()))
-            .any(|word| !QUIET_ATTRIBUTES.split(' ').any(|quiet| quiet == word) && word.starts_with(char::is_uppercase))
-            || node.children().filter_map(ast::Attr::cast).filter_map(|attribute| tokens_of(attribute.syntax()).nth(2))
-                .any(|word| !QUIET_ATTRIBUTES.split(' ').any(|quiet| quiet == word.text()));
-        let has_inner_impls = core.descendants().skip(1).any(|inner| inner.kind() == SyntaxKind::IMPL);
+        let attributes = node
+            .children()
+            .filter(|child| child.kind() == SyntaxKind::ATTR);
+        let has_loud_attribute = attributes
+            .flat_map(|attribute| macros::free_names(&attribute.to_string()))
+            .any(|word| {
+                !QUIET_ATTRIBUTES.split(' ').any(|quiet| quiet == word)
+                    && word.starts_with(char::is_uppercase)
+            })
+            || node
+                .children()
+                .filter_map(ast::Attr::cast)
+                .filter_map(|attribute| tokens_of(attribute.syntax()).nth(2))
+                .any(|word| {
+                    !QUIET_ATTRIBUTES
+                        .split(' ')
+                        .any(|quiet| quiet == word.text())
+                });
+        let has_inner_impls = core
+            .descendants()
+            .skip(1)
+            .any(|inner| inner.kind() == SyntaxKind::IMPL);
         Definition {
             has_hidden_effects: has_loud_attribute
                 || matches!(kind, Kind::Import | Kind::Opaque | Kind::CrateAttribute)
@@ -208,7 +284,10 @@ impl Reader<'_> {
             data_members: members(|item| item.kind() != SyntaxKind::FN),
             tokens: match core == node {
                 true => normalised(node),
-                false => tokens_of(node).filter(|token| is_included(token.text_range())).map(|token| format!("{token} ")).collect(),
+                false => tokens_of(node)
+                    .filter(|token| is_included(token.text_range()))
+                    .map(|token| format!("{token} "))
+                    .collect(),
             },
             origin: self.origin.clone(),
             line: self.origin.line_at(self.range.start),
@@ -222,24 +301,36 @@ impl Reader<'_> {
     }
 
     /// The `parts` as they were written, and with `edits` made.
-    fn write(&self, node: &SyntaxNode, parts: &[TextRange], edits: Vec<(TextRange, String)>) -> (String, Generated) {
+    fn write(
+        &self,
+        node: &SyntaxNode,
+        parts: &[TextRange],
+        edits: Vec<(TextRange, String)>,
+    ) -> (String, Generated) {
         let start = node.text_range().start();
         let source = |range: TextRange| node.text().slice(range - start).to_string();
-        let in_cell = |range: TextRange| usize::from(range.start()) - BODY_START.len()..usize::from(range.end()) - BODY_START.len();
-        let mut text = Generated::default();
-        let mut add = |range: TextRange, replacement: Option<&str>| match (self.is_verbatim, replacement) {
-            (true, None) => text.copy(self.origin, in_cell(range)),
-            (true, Some(new)) => text.substitute(self.origin, in_cell(range), new),
-            (false, new) => {
-                let mark = super::Mark::StandsFor(self.origin.clone(), self.range.clone());
-                text.push(mark, new.unwrap_or(&source(range)));
-            }
+        let in_cell = |range: TextRange| {
+            usize::from(range.start()) - BODY_START.len()
+                ..usize::from(range.end()) - BODY_START.len()
         };
+        let mut text = Generated::default();
+        let mut add =
+            |range: TextRange, replacement: Option<&str>| match (self.is_verbatim, replacement) {
+                (true, None) => text.copy(self.origin, in_cell(range)),
+                (true, Some(new)) => text.substitute(self.origin, in_cell(range), new),
+                (false, new) => {
+                    let mark = super::Mark::StandsFor(self.origin.clone(), self.range.clone());
+                    text.push(mark, new.unwrap_or(&source(range)));
+                }
+            };
         let mut at = start;
         for part in parts {
             add(TextRange::new(at, part.start()), Some(""));
             at = part.start();
-            for (range, replacement) in edits.iter().filter(|(range, _)| part.contains_range(*range) && range.start() < part.end()) {
+            for (range, replacement) in edits
+                .iter()
+                .filter(|(range, _)| part.contains_range(*range) && range.start() < part.end())
+            {
                 add(TextRange::new(at, range.start()), None);
                 add(*range, Some(replacement));
                 at = range.end();
@@ -253,23 +344,37 @@ impl Reader<'_> {
 }
 
 fn name_of(node: &SyntaxNode) -> Option<String> {
-    Some(plain_name(&ast::AnyHasName::cast(node.clone())?.name()?.text()))
+    Some(plain_name(
+        &ast::AnyHasName::cast(node.clone())?.name()?.text(),
+    ))
 }
 
 fn names_of(kind: &Kind, core: &SyntaxNode) -> Names {
     let tokens: Vec<_> = tokens_of(core).collect();
     match kind {
         Kind::Impl(_) | Kind::CrateAttribute => Names::new(),
-        Kind::Member(_) => name_of(core).map(|name| format!(".{name}")).into_iter().collect(),
+        Kind::Member(_) => name_of(core)
+            .map(|name| format!(".{name}"))
+            .into_iter()
+            .collect(),
         Kind::Import => {
-            let last = tokens.iter().nth_back(1).filter(|token| token.kind() == SyntaxKind::IDENT);
-            last.map(|token| plain_name(token.text())).into_iter().collect()
+            let last = tokens
+                .iter()
+                .nth_back(1)
+                .filter(|token| token.kind() == SyntaxKind::IDENT);
+            last.map(|token| plain_name(token.text()))
+                .into_iter()
+                .collect()
         }
         Kind::Opaque => {
             let mut depth = 0;
             let declared = tokens.windows(2).filter(|pair| {
-                depth += i32::from(["(", "[", "{"].contains(&pair[0].text())) - i32::from([")", "]", "}"].contains(&pair[0].text()));
-                let declares = ["struct", "enum", "trait", "type", "fn", "const", "static", "ref", "mod"].contains(&pair[0].text());
+                depth += i32::from(["(", "[", "{"].contains(&pair[0].text()))
+                    - i32::from([")", "]", "}"].contains(&pair[0].text()));
+                let declares = [
+                    "struct", "enum", "trait", "type", "fn", "const", "static", "ref", "mod",
+                ]
+                .contains(&pair[0].text());
                 depth == 1 && declares && pair[1].kind() == SyntaxKind::IDENT
             });
             declared.map(|pair| plain_name(pair[1].text())).collect()
@@ -283,6 +388,12 @@ fn label(kind: &Kind, core: &SyntaxNode, names: &Names) -> String {
         (Kind::Impl(header), _) => format!("impl {}", header.written),
         (Kind::Member(header), Some(name)) => format!("{}::{}", header.written, &name[1..]),
         (_, Some(name)) => name.clone(),
-        _ => core.to_string().lines().next().unwrap_or_default().trim().to_owned(),
+        _ => core
+            .to_string()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_owned(),
     }
 }

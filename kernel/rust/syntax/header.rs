@@ -1,7 +1,7 @@
 //! What an `impl` block is for.
 
 use super::{Mentions, Names, plain_name, tokens_of};
-use ra_ap_syntax::ast::{self, HasGenericParams, HasName};
+use ra_ap_syntax::ast::{self, HasGenericParams};
 use ra_ap_syntax::{AstNode, SyntaxKind, T};
 
 #[derive(Clone, Debug, Default)]
@@ -22,13 +22,24 @@ impl Header {
             .filter_map(|parameter| Some(plain_name(&parameter.name()?.text())))
             .collect();
         let names = |part: Option<ast::Type>| -> Names {
-            let all = part.map(|part| Mentions::of(part.syntax()).all).unwrap_or_default();
-            all.into_iter().filter(|name| !parameters.contains(name)).collect()
+            let all = part
+                .map(|part| Mentions::of(part.syntax()).all)
+                .unwrap_or_default();
+            all.into_iter()
+                .filter(|name| !parameters.contains(name))
+                .collect()
         };
         let parts: Vec<ast::Type> = block.trait_().into_iter().chain(block.self_ty()).collect();
-        let joined = |show: &dyn Fn(&ast::Type) -> String| parts.iter().map(show).collect::<Vec<_>>().join(" for ");
+        let joined = |show: &dyn Fn(&ast::Type) -> String| {
+            parts.iter().map(show).collect::<Vec<_>>().join(" for ")
+        };
         Self {
-            written: joined(&|part| part.to_string().split_whitespace().collect::<Vec<_>>().join(" ")),
+            written: joined(&|part| {
+                part.to_string()
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            }),
             loose: joined(&|part| loosely(part, &parameters)),
             trait_names: names(block.trait_()),
             self_names: names(block.self_ty()),
@@ -45,7 +56,10 @@ impl Header {
 fn loosely(part: &ast::Type, parameters: &[String]) -> String {
     let mut words: Vec<String> = Vec::new();
     for token in tokens_of(part.syntax()) {
-        match (token.kind(), parameters.iter().position(|name| name == token.text())) {
+        match (
+            token.kind(),
+            parameters.iter().position(|name| name == token.text()),
+        ) {
             (T![::], _) => drop(words.pop_if(|word| word.ends_with(char::is_alphanumeric))),
             (SyntaxKind::LIFETIME_IDENT, _) => {}
             (_, Some(position)) => words.push(position.to_string()),

@@ -31,33 +31,53 @@ pub fn name_of(call: &ast::MacroCall) -> Option<String> {
 pub fn call_in(statement: &SyntaxNode) -> Option<ast::MacroCall> {
     match statement.kind() {
         SyntaxKind::MACRO_CALL => ast::MacroCall::cast(statement.clone()),
-        SyntaxKind::EXPR_STMT | SyntaxKind::MACRO_EXPR => {
-            call_in(&statement.children().find(|child| child.kind() != SyntaxKind::ATTR)?)
-        }
+        SyntaxKind::EXPR_STMT | SyntaxKind::MACRO_EXPR => call_in(
+            &statement
+                .children()
+                .find(|child| child.kind() != SyntaxKind::ATTR)?,
+        ),
         _ => None,
     }
 }
 
 pub fn inside(tree: &ast::TokenTree) -> String {
     let text = tree.to_string();
-    text.get(1..text.len().saturating_sub(1)).unwrap_or_default().to_owned()
+    text.get(1..text.len().saturating_sub(1))
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// One step of expansion, if the macro is the user's and a rule matches.
 pub fn expand(call: &ast::MacroCall, macros: &Macros) -> Option<Expansion> {
     let (rules, arguments) = (macros(&name_of(call)?)?, inside(&call.token_tree()?));
-    let tree = |text: &str| ra_ap_syntax_bridge::parse_to_token_tree_static_span(EDITION, DUMMY, text);
+    let tree =
+        |text: &str| ra_ap_syntax_bridge::parse_to_token_tree_static_span(EDITION, DUMMY, text);
     let definition = DeclarativeMacro::parse_macro_rules(&tree(&rules)?, |_| EDITION);
     let database = salsa::DatabaseImpl::default();
-    let result = definition.expand(&database, &tree(&arguments)?, |_| (), MacroCallStyle::FnLike, DUMMY);
-    let code = result.result().ok()?.0.to_string().replace("$crate", "crate");
+    let result = definition.expand(
+        &database,
+        &tree(&arguments)?,
+        |_| (),
+        MacroCallStyle::FnLike,
+        DUMMY,
+    );
+    let code = result
+        .result()
+        .ok()?
+        .0
+        .to_string()
+        .replace("$crate", "crate");
     let (nodes, is_clean) = parse_body(&code);
     let (own, given) = (free_names(&rules), free_names(&arguments));
     let is_faithful = !(nodes.iter().flat_map(|node| node.descendants()))
         .filter_map(|node| ast::IdentPat::cast(node)?.name())
         .map(|name| plain_name(&name.text()))
         .any(|name| own.contains(&name) && given.contains(&name));
-    is_clean.then_some(Expansion { code, nodes, is_faithful })
+    is_clean.then_some(Expansion {
+        code,
+        nodes,
+        is_faithful,
+    })
 }
 
 pub fn expand_if_it_has_statics(call: &ast::MacroCall, macros: &Macros) -> Option<String> {
@@ -74,10 +94,20 @@ pub fn expand_if_it_has_statics(call: &ast::MacroCall, macros: &Macros) -> Optio
         unread.extend(free_names(&rules));
     }
     let expansion = expand(call, macros).filter(|expansion| expansion.is_faithful)?;
-    let only_items = expansion.nodes.iter().all(|node| ast::Item::can_cast(node.kind()));
+    let only_items = expansion
+        .nodes
+        .iter()
+        .all(|node| ast::Item::can_cast(node.kind()));
     Some(match only_items {
         true => expansion.code,
-        false if expansion.nodes.iter().any(|node| ast::LetStmt::can_cast(node.kind())) => return None,
+        false
+            if expansion
+                .nodes
+                .iter()
+                .any(|node| ast::LetStmt::can_cast(node.kind())) =>
+        {
+            return None;
+        }
         false => format!("{{ {} }}", expansion.code),
     })
 }
@@ -92,11 +122,26 @@ pub fn declarations(call: &ast::MacroCall) -> Option<Vec<ast::Static>> {
 
 /// Whether the arguments of someone else's macro start as an item does.
 pub fn looks_like_items(call: &ast::MacroCall) -> bool {
-    let first = call.token_tree().and_then(|tree| tokens_of(tree.syntax()).nth(1));
+    let first = call
+        .token_tree()
+        .and_then(|tree| tokens_of(tree.syntax()).nth(1));
     let starts_item = first.is_some_and(|token| {
-        matches!(token.kind(), T![#] | T![pub] | T![static] | T![struct] | T![enum] | T![trait] | T![impl] | T![fn] | T![mod])
+        matches!(
+            token.kind(),
+            T![#]
+                | T![pub]
+                | T![static]
+                | T![struct]
+                | T![enum]
+                | T![trait]
+                | T![impl]
+                | T![fn]
+                | T![mod]
+        )
     });
-    starts_item && name_of(call).is_some_and(|name| !["stringify", "quote", "parse_quote"].contains(&name.as_str()))
+    starts_item
+        && name_of(call)
+            .is_some_and(|name| !["stringify", "quote", "parse_quote"].contains(&name.as_str()))
 }
 
 /// The identifiers that are neither a macro's `$parameter` nor a `.field`.

@@ -26,9 +26,10 @@ impl Mentions {
         let mut mentions = Self::default();
         for (index, token) in tokens.iter().enumerate() {
             let (before, after) = (&tokens[..index], &tokens[index + 1..]);
-            let parents: Vec<SyntaxKind> = (token.parent_ancestors().take_while(|parent| parent != node))
-                .map(|parent| parent.kind())
-                .collect();
+            let parents: Vec<SyntaxKind> =
+                (token.parent_ancestors().take_while(|parent| parent != node))
+                    .map(|parent| parent.kind())
+                    .collect();
             let in_macro = parents.first() == Some(&TOKEN_TREE);
             mentions.makes_code |= match token.kind() {
                 T![async] => true,
@@ -37,7 +38,8 @@ impl Mentions {
                 _ => false,
             };
             let names = names_in(token, before, after, &parents);
-            let is_called = token.text().starts_with(|c: char| !c.is_uppercase()) && starts_with(after, "(");
+            let is_called =
+                token.text().starts_with(|c: char| !c.is_uppercase()) && starts_with(after, "(");
             if !is_called {
                 mentions.escaping.extend(names.iter().cloned());
             }
@@ -61,7 +63,12 @@ impl Mentions {
     }
 }
 
-fn names_in(token: &SyntaxToken, before: &[SyntaxToken], after: &[SyntaxToken], parents: &[SyntaxKind]) -> Vec<String> {
+fn names_in(
+    token: &SyntaxToken,
+    before: &[SyntaxToken],
+    after: &[SyntaxToken],
+    parents: &[SyntaxKind],
+) -> Vec<String> {
     let in_attribute = parents.contains(&ATTR);
     match (token.kind(), parents) {
         // A name in a pattern may be a constant's; any other `NAME` is being declared.
@@ -82,19 +89,31 @@ fn names_in(token: &SyntaxToken, before: &[SyntaxToken], after: &[SyntaxToken], 
             .flat_map(|rest| words(rest.split('}').next().unwrap_or_default()))
             .map(String::from)
             .collect(),
-        (T![dyn], _) | (T![fn], [FN_PTR_TYPE | TOKEN_TREE, ..]) | (T![*], [PTR_TYPE, ..]) => vec![token.text().into()],
-        (T![&], [REF_TYPE, ..]) if !starts_with(after, "str") && !starts_with(after, "'staticstr") => vec!["&".into()],
+        (T![dyn], _) | (T![fn], [FN_PTR_TYPE | TOKEN_TREE, ..]) | (T![*], [PTR_TYPE, ..]) => {
+            vec![token.text().into()]
+        }
+        (T![&], [REF_TYPE, ..])
+            if !starts_with(after, "str") && !starts_with(after, "'staticstr") =>
+        {
+            vec!["&".into()]
+        }
         _ => Vec::new(),
     }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
 }
 
 /// By text, since inside a macro's arguments `::` is two tokens.
 fn starts_with(tokens: &[SyntaxToken], text: &str) -> bool {
-    tokens.iter().take(2).map(SyntaxToken::text).collect::<String>().starts_with(text)
+    tokens
+        .iter()
+        .take(2)
+        .map(SyntaxToken::text)
+        .collect::<String>()
+        .starts_with(text)
 }
 
 fn continues_a_path(before: &[SyntaxToken]) -> bool {
@@ -102,7 +121,9 @@ fn continues_a_path(before: &[SyntaxToken]) -> bool {
     match kinds[..] {
         [T![.], T![.], ..] => false,
         [T![.], ..] => true,
-        [T![::], qualifier, ..] | [T![:], T![:], qualifier] => matches!(qualifier, IDENT | T![>] | T![Self]),
+        [T![::], qualifier, ..] | [T![:], T![:], qualifier] => {
+            matches!(qualifier, IDENT | T![>] | T![Self])
+        }
         _ => false,
     }
 }

@@ -26,15 +26,26 @@ fn parse_body(code: &str) -> (Vec<SyntaxNode>, bool) {
     let parse = SourceFile::parse(&format!("{BODY_START}{code}\n}}"), lexical::EDITION);
     let root = parse.syntax_node();
     let list = root.descendants().find_map(ast::StmtList::cast);
-    let whole = list.as_ref().is_some_and(|list| list.syntax().text_range().end() == root.text_range().end());
-    let nodes = list.iter().flat_map(|list| list.syntax().children()).collect();
+    let whole = list
+        .as_ref()
+        .is_some_and(|list| list.syntax().text_range().end() == root.text_range().end());
+    let nodes = list
+        .iter()
+        .flat_map(|list| list.syntax().children())
+        .collect();
     (nodes, whole && parse.errors().is_empty())
 }
 
 /// Every token but spaces and comments.
 fn tokens_of(node: &SyntaxNode) -> impl Iterator<Item = SyntaxToken> + use<> {
-    let tokens = node.descendants_with_tokens().filter_map(|element| element.into_token());
-    tokens.filter(|token| !token.kind().is_trivia() && !token.text().starts_with("//") && !token.text().starts_with("/*"))
+    let tokens = node
+        .descendants_with_tokens()
+        .filter_map(|element| element.into_token());
+    tokens.filter(|token| {
+        !token.kind().is_trivia()
+            && !token.text().starts_with("//")
+            && !token.text().starts_with("/*")
+    })
 }
 
 /// The same for any two spellings of the same code.

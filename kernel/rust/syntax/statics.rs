@@ -27,10 +27,12 @@ impl Exporter<'_> {
     pub fn edits(&mut self, node: &SyntaxNode, depth: usize) -> Vec<(TextRange, String)> {
         let mut edits = Vec::new();
         for part in node.descendants() {
-            if let Some(item) = ast::Static::cast(part.clone()).filter(|item| item.body().is_some()) {
+            if let Some(item) = ast::Static::cast(part.clone()).filter(|item| item.body().is_some())
+            {
                 let attribute = format!("#[unsafe(export_name = \"{}\")] ", self.record(&item));
                 edits.push((TextRange::empty(part.text_range().start()), attribute));
-            } else if let Some(call) = ast::MacroCall::cast(part.clone()).filter(|_| depth < macros::DEPTH_LIMIT)
+            } else if let Some(call) =
+                ast::MacroCall::cast(part.clone()).filter(|_| depth < macros::DEPTH_LIMIT)
                 && let Some(expansion) = self.expose(&call)
             {
                 edits.push((part.text_range(), self.rewrite(&expansion, depth + 1)));
@@ -41,7 +43,11 @@ impl Exporter<'_> {
 
     fn rewrite(&mut self, code: &str, depth: usize) -> String {
         let mut text = format!("{}{code}", super::BODY_START);
-        let edits: Vec<_> = parse_body(code).0.iter().flat_map(|node| self.edits(node, depth)).collect();
+        let edits: Vec<_> = parse_body(code)
+            .0
+            .iter()
+            .flat_map(|node| self.edits(node, depth))
+            .collect();
         for (range, replacement) in edits.into_iter().rev() {
             text.replace_range(std::ops::Range::<usize>::from(range), &replacement);
         }
@@ -67,19 +73,31 @@ impl Exporter<'_> {
                 false => format!("{start}::std::sync::LazyLock<{kind}> = ::std::sync::LazyLock::new(|| {value});"),
             })
         });
-declarations.collect()
+        declarations.collect()
     }
 
     fn record(&mut self, item: &ast::Static) -> String {
-        let name = item.name().map(|name| plain_name(&name.text())).unwrap_or_default();
+        let name = item
+            .name()
+            .map(|name| plain_name(&name.text()))
+            .unwrap_or_default();
         let twins = self.found.iter().filter(|other| other.name == name).count();
-        let hash = Key::new(self.owner).with(normalised(item.syntax())).with(twins.to_string()).hex();
-        let ascii: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
+        let hash = Key::new(self.owner)
+            .with(normalised(item.syntax()))
+            .with(twins.to_string())
+            .hex();
+        let ascii: String = name
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || *c == '_')
+            .collect();
         let symbol = format!("{ascii}_static_{}", &hash[..12]);
         self.found.push(Static {
             name,
             symbol: symbol.clone(),
-            type_names: item.ty().map(|kind| Mentions::of(kind.syntax()).all).unwrap_or_default(),
+            type_names: item
+                .ty()
+                .map(|kind| Mentions::of(kind.syntax()).all)
+                .unwrap_or_default(),
             mentions: Mentions::of(item.syntax()).all,
         });
         symbol

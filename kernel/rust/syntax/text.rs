@@ -35,7 +35,11 @@ pub enum Mark {
 impl Origin {
     /// The line, from 1, that holds `offset`.
     pub fn line_at(&self, offset: usize) -> usize {
-        self.code.as_bytes()[..offset.min(self.code.len())].iter().filter(|byte| **byte == b'\n').count() + 1
+        self.code.as_bytes()[..offset.min(self.code.len())]
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count()
+            + 1
     }
 }
 
@@ -57,11 +61,17 @@ impl Generated {
     pub fn substitute(&mut self, origin: &Arc<Origin>, range: Range<usize>, text: &str) {
         let lines = |text: &str| text.matches('\n').count();
         let padding = "\n".repeat(lines(&origin.code[range.clone()]).saturating_sub(lines(text)));
-        self.push(Mark::StandsFor(origin.clone(), range), &format!("{text}{padding}"));
+        self.push(
+            Mark::StandsFor(origin.clone(), range),
+            &format!("{text}{padding}"),
+        );
     }
 
     pub fn append(&mut self, other: &Self) {
-        let shifted = other.marks.iter().map(|(at, mark)| (self.text.len() + at, mark.clone()));
+        let shifted = other
+            .marks
+            .iter()
+            .map(|(at, mark)| (self.text.len() + at, mark.clone()));
         self.marks.extend(shifted.collect::<Vec<_>>());
         self.text.push_str(&other.text);
     }
@@ -74,14 +84,22 @@ impl Generated {
     /// The part of a cell that `range` came from.
     pub fn trace(&self, range: Range<usize>) -> Option<(&Arc<Origin>, Range<usize>)> {
         let part = |offset: usize| match self.mark_at(offset)? {
-            (at, Mark::Copy(origin, from)) => Some((origin, from + offset - at..from + offset - at + 1)),
-            (_, Mark::StandsFor(origin, part) | Mark::Display(origin, part)) => Some((origin, part.clone())),
+            (at, Mark::Copy(origin, from)) => {
+                Some((origin, from + offset - at..from + offset - at + 1))
+            }
+            (_, Mark::StandsFor(origin, part) | Mark::Display(origin, part)) => {
+                Some((origin, part.clone()))
+            }
             _ => None,
         };
         let (origin, first) = part(range.start)?;
-        let last = part(range.end.saturating_sub(1).max(range.start)).filter(|(other, _)| Arc::ptr_eq(origin, other));
+        let last = part(range.end.saturating_sub(1).max(range.start))
+            .filter(|(other, _)| Arc::ptr_eq(origin, other));
         let end = last.map_or(first.end, |(_, last)| last.end.max(first.end));
         let code = &origin.code;
-        Some((origin, code.floor_char_boundary(first.start)..code.ceil_char_boundary(end)))
+        Some((
+            origin,
+            code.floor_char_boundary(first.start)..code.ceil_char_boundary(end),
+        ))
     }
 }

@@ -1,0 +1,45 @@
+"""Plays the cell sequences in cases/, each in a fresh kernel.
+
+For each cell: `status` is the reply's ("ok" by default); `has` and `lacks` are regular expressions
+over all the text that it showed; `shows` is that text exactly; `stdin` answers its prompts;
+`interrupt` is the text after which the user interrupts; `displays` counts its rich outputs.
+A case's `files` are written before its first cell, and a cell's `files` before that cell.
+"""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+CASES = [
+    pytest.param(case, id=f"{path.stem}: {case['name']}")
+    for path in sorted((Path(__file__).parent / "cases").glob("*.toml"))
+    for case in tomllib.loads(path.read_text())["case"]
+]
+
+
+def play(kernel, cell):
+    for name, text in cell.get("files", {}).items():
+        (kernel.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (kernel.folder / name).write_text(text)
+    if "interrupt" not in cell:
+        return kernel.execute(cell["code"], stdin=cell.get("stdin"))
+    request = kernel.start_cell(cell["code"], until_it_prints=cell["interrupt"])
+    return kernel.collect(request, interrupt_after=0.1)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_sequence(kernel, case):
+    for cell in case["cells"]:
+        result = play(kernel, cell)
+        report = f"{cell['code']}\n--- showed ---\n{result.text[-3000:]}"
+        assert result.status == cell.get("status", "ok"), report
+        for pattern in cell.get("has", []):
+            assert re.search(pattern, result.text, re.MULTILINE), f"no {pattern}: {report}"
+        for pattern in cell.get("lacks", []):
+            assert not re.search(pattern, result.text, re.MULTILINE), f"{pattern}: {report}"
+        if "shows" in cell:
+            assert result.text.strip() == cell["shows"], report
+        if "displays" in cell:
+            assert len(result.displays) == cell["displays"], report
