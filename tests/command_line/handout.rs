@@ -183,6 +183,13 @@ fn a_figure_that_could_act_gives_way_to_its_png() {
 }
 
 #[test]
+fn absurdly_deep_html_is_shown_as_its_source() {
+    let shown = |html: String| page([displayed(json!({"text/html": html}))]);
+    assert_has(&shown("<div>".repeat(2000)), &["&lt;div&gt;"]);
+    assert_lacks(&shown("<div>a<br></div>".repeat(2000)), &["&lt;"]);
+}
+
+#[test]
 fn honest_markup_survives() {
     let table = "<table><tr><td style='white-space:pre;color:rgba(1,2,3,0.5);text-align:right'>7</td></tr></table>";
     let html = page([

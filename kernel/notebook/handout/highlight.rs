@@ -22,7 +22,8 @@ const SCOPES: [(&str, &str); 8] = [
 /// Keywords that the bundled Rust grammar predates.
 const NEWER_RUST_KEYWORDS: [&str; 3] = ["dyn", "async", "await"];
 
-/// The grammars are slow on very long lines, which are data anyway.
+/// The grammars are slow on very long cells and lines, which are data anyway.
+const LONGEST_SOURCE: usize = 100_000;
 const LONGEST_LINE: usize = 1000;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
@@ -106,7 +107,7 @@ fn magic_language(line: &str) -> Option<&'static str> {
 
 fn coloured(source: &str, language: &str) -> Option<String> {
     let grammar = GRAMMARS.find_syntax_by_token(language)?;
-    if source.is_empty() || source.lines().any(|line| line.len() > LONGEST_LINE) {
+    if source.len() > LONGEST_SOURCE || source.lines().any(|line| line.len() > LONGEST_LINE) {
         return None;
     }
     let mut parser = ParseState::new(grammar);

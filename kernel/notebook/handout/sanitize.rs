@@ -2,6 +2,7 @@
 
 use super::highlight;
 use super::images::{Sources, extract_inline_svg};
+use dispatch_lab::render::style::escape;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -29,8 +30,17 @@ const STYLE_PROPERTIES: &str = "align-items background background-color border b
 const STYLE_FUNCTIONS: &str = "calc color-mix hsl hsla linear-gradient max min minmax repeat rgb \
     rgba var";
 
+/// Parsing takes time with the square of the depth, so deeper HTML is shown as its source.
+const DEEPEST_NESTING: usize = 1000;
+
+/// Elements that honest HTML leaves open.
+const UNCLOSED: &str = "br col dd dt hr img li p td th tr wbr";
+
 /// Cleans `html`, embedding the pictures that `sources` has and dropping all others.
 pub fn clean(html: &str, sources: Sources) -> String {
+    if is_too_deep(html) {
+        return format!("<pre>{}</pre>", escape(html));
+    }
     let mut builder = allowed();
     builder.attribute_filter(
         move |element, attribute, value| match (element, attribute) {
@@ -60,6 +70,23 @@ fn allowed() -> ammonia::Builder<'static> {
     builder
 }
 
+fn is_too_deep(html: &str) -> bool {
+    let mut depth = 0_usize;
+    html.split('<').skip(1).any(|tag| {
+        let mut words = (tag.trim_start_matches('/')).split(|c: char| !c.is_ascii_alphanumeric());
+        match words.next().unwrap_or_default() {
+            name if !is_element(name) || is_among(UNCLOSED, name) => {}
+            _ if tag.starts_with('/') => depth = depth.saturating_sub(1),
+            _ => depth += 1,
+        }
+        depth > DEEPEST_NESTING
+    })
+}
+
+fn is_among(list: &str, name: &str) -> bool {
+    (list.split_whitespace()).any(|known| known.eq_ignore_ascii_case(name.trim()))
+}
+
 /// Whether `address` may be followed on a click. The other allowed schemes are for pictures.
 fn is_link(address: &str) -> bool {
     ammonia::Url::parse(address).map_or(true, |url| !matches!(url.scheme(), "data" | "attachment"))
@@ -68,9 +95,6 @@ fn is_link(address: &str) -> bool {
 /// The declarations that set a known property, with known functions and no escapes.
 /// Ammonia's own filter is not used, because it drops the arguments of `rgba`.
 fn plain_style(style: &str) -> String {
-    let is_among = |list: &str, name: &str| {
-        (list.split_whitespace()).any(|known| known.eq_ignore_ascii_case(name.trim()))
-    };
     let is_plain = |declaration: &&str| {
         let (property, value) = declaration.split_once(':').unwrap_or_default();
         let mut functions = (value.match_indices('('))

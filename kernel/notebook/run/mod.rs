@@ -9,7 +9,7 @@ mod recorder;
 
 use super::COURSE;
 use super::destination::{Destination, distinct_names};
-use super::document::Notebook;
+use super::document::{Cell, Notebook};
 use super::handout::page::{self, Layout, Page, Solutions};
 use super::record::{Environment, Record};
 use super::results::{self, Results};
@@ -143,9 +143,12 @@ fn checked_compiler(name: &str) -> Result<String> {
 
 /// Does the one-time set-up for Rust cells beforehand, so that no cell's time limit pays for it.
 fn prebuild(notebooks: &[Notebook], stop: &Stop) -> Result<()> {
+    let is_rust = |cell: &Cell| {
+        let source = cell.source();
+        source.contains("%%rust") || !source.trim_start().starts_with('%')
+    };
     let mut cells = notebooks.iter().flat_map(|notebook| &notebook.cells);
-    let needs_rust = cells
-        .any(|cell| execute::is_runnable(cell) && !cell.source().trim_start().starts_with("%%cpp"));
+    let needs_rust = cells.any(|cell| execute::is_runnable(cell) && is_rust(cell));
     let cache = Cache::user()?;
     if !needs_rust || crate::rust::is_prebuilt(&cache) {
         return Ok(());
