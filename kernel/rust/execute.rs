@@ -139,11 +139,7 @@ impl Engine {
                     "its type `{}` cannot be named",
                     without_prelude_paths(&state.variables.remove(name)?.type_text)
                 );
-                Some(Loss {
-                    name: name.clone(),
-                    is_static: false,
-                    cause,
-                })
+                Some(Loss::of_variable(name, &cause))
             }));
             let writer = Writer {
                 cell,
@@ -294,11 +290,7 @@ impl Engine {
         self.state.variables.retain(|name, _| !names.contains(name));
         let losses: Vec<Loss> = names
             .iter()
-            .map(|name| Loss {
-                name: name.clone(),
-                is_static: false,
-                cause: cause.into(),
-            })
+            .map(|name| Loss::of_variable(name, cause))
             .collect();
         self.report_losses(&losses, outlet);
         self.run(

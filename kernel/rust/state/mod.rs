@@ -50,6 +50,12 @@ struct Change<'a> {
     added: Vec<&'a Arc<Definition>>,
 }
 
+impl Loss {
+ pub fn of_variable(name: &str, cause: &str) -> Self {
+  Self { name: name.into(), is_static: false, cause: cause.into() }
+ }
+}
+
 impl Variable {
     pub fn new(type_text: String, is_mutable: bool) -> Self {
         Self {
@@ -92,21 +98,26 @@ impl State {
             definitions: kept.into_iter().chain(new).cloned().collect(),
             ..self.clone()
         };
-        if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_disturb(new)) {
-            return (next, Vec::new());
-        }
+// A variable would otherwise go on hiding the function that has taken its name.
+let taken = new.iter().filter(|new| matches!(new.kind, Kind::Value | Kind::Type)).flat_map(|new| &new.names);
+let mut losses: Vec<Loss> = taken.filter(|name| next.variables.remove(*name).is_some())
+ .map(|name| Loss::of_variable(name, "a definition has taken its name")).collect();
+if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_disturb(new)) {
+ return (next, losses);
+}
         let symbols: BTreeSet<String> = next
             .declared_statics()
             .map(|item| item.symbol.clone())
             .collect();
-        let losses = next.remove_where(|holder, declaration| match declaration {
+        let upset = next.remove_where(|holder, declaration| match declaration {
             Some(item) if !symbols.contains(&item.symbol) => Some("its definition changed".into()),
             Some(item) => change
                 .upsets_data(&item.mentions)
                 .or_else(|| change.upsets(holder)),
             None => change.upsets(holder),
         });
-        (next, losses)
+losses.extend(upset);
+(next, losses)
     }
 
     /// Removes whatever could hold anything of the `changed` crates. `unchanged` are the other

@@ -76,7 +76,7 @@ impl Definition {
         match (&self.kind, &old.kind) {
             _ if self.tokens == old.tokens => true,
             (Kind::Impl(new), Kind::Impl(old)) => {
-                new.written == old.written && !new.loose.contains('0')
+                new.written == old.written
             }
             (Kind::Member(new), Kind::Member(old)) => shares_a_name && new.loose == old.loose,
             (new, old) => {
