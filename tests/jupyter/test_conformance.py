@@ -16,7 +16,7 @@ class TestKernel(jupyter_kernel_test.KernelTests):
     code_history_pattern = "6 ? 7"
     supported_history_operations = ("tail", "range", "search")
 
-    completion_samples = ({"text": "std::mem::size_of_v", "matches": {"size_of_val"}},)
+    completion_samples = ({"text": "std::collections::BTreeM", "matches": {"BTreeMap"}},)
     complete_code_samples = ("1 + 1", "let x = 1;", "fn f() {}", "%help")
     incomplete_code_samples = ("fn f() {", "let v = vec![1,", 'let s = "open')
     invalid_code_samples = ("let x = );",)
@@ -25,7 +25,7 @@ class TestKernel(jupyter_kernel_test.KernelTests):
         {"code": "vec![1, 2]", "result": "[1, 2]"},
     )
     code_display_data = (
-        {"code": 'show(Bench::new().case("sum", || black_box(1) + 1).run());', "mime": "image/png"},
+        {"code": 'show(Bench::new().case("sum", || 1).run().plot());', "mime": "image/png"},
     )
 
     test_pager = None
