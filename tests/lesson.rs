@@ -79,9 +79,9 @@ fn a_measurement_shows_its_bounds_and_its_interval() {
     ];
     insta::assert_snapshot!(shown(claims).text, @r"
     ✗ does not hold here: Tenfold
-        M.range · measurement · stated: 8.00× to 12.00× · observed: 200× (150× to 250×)
+        M.range · measurement · stated: 8.00× to 12.0× · observed: 200× (150 to 250)
     ✓ holds: Faster
-        M.tiny · measurement · stated: at most 0.98× · observed: 0.0030× (0.0020× to 0.0040×)
+        M.tiny · measurement · stated: at most 0.980× · observed: 0.00300× (0.00200 to 0.00400)
     ");
 }
 
@@ -94,9 +94,9 @@ fn a_claim_checked_again_keeps_its_place_on_the_scoreboard() {
     claims.retain(|claim| claim.section() == "B");
     insta::assert_snapshot!(shown(Scoreboard { claims }).text, @r"
     Scoreboard: holds 1 · does not hold here 1 · inconclusive 0
-    claim     verdict               kind  statement    stated  observed
-    B.first   ✓ holds               ABI   One, mended       1         1
-    B.second  ✗ does not hold here  ABI   Two               2         3
+    claim     verdict               kind  statement
+    B.first   ✓ holds               ABI   One, mended
+    B.second  ✗ does not hold here  ABI   Two
     ");
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Claim, Statement, Verdict};
 use crate::measure::Ratio;
+use crate::measure::statistics::three_figures;
 use std::fmt::Display;
 use std::ops::{Bound, RangeBounds};
 
@@ -60,15 +61,14 @@ impl Measurement {
         } else {
             Verdict::Inconclusive
         };
+        let times = |ratio| format!("{}×", three_figures(ratio));
         let stated = match (least.map(times), most.map(times)) {
             (Some(least), Some(most)) => format!("{least} to {most}"),
             (Some(least), None) => format!("at least {least}"),
             (None, Some(most)) => format!("at most {most}"),
             (None, None) => "any ratio".into(),
         };
-        let [estimate, low, high] = [ratio.estimate, ratio.low, ratio.high].map(times);
-        let observed = format!("{estimate} ({low} to {high})");
-        self.0.conclude(stated, observed, verdict)
+        self.0.conclude(stated, ratio.to_string(), verdict)
     }
 
     /// Records that no ratio could be had, and why.
@@ -81,15 +81,5 @@ fn limit(bound: Bound<&f64>) -> Option<f64> {
     match bound {
         Bound::Included(&value) | Bound::Excluded(&value) => Some(value),
         Bound::Unbounded => None,
-    }
-}
-
-/// A ratio with at least two significant digits, so that a small one does not read as zero.
-fn times(ratio: f64) -> String {
-    match ratio {
-        100.0.. => format!("{ratio:.0}×"),
-        0.1.. => format!("{ratio:.2}×"),
-        0.001.. => format!("{ratio:.4}×"),
-        _ => format!("{ratio:.1e}×"),
     }
 }

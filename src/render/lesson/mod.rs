@@ -110,6 +110,7 @@ fn marked(verdict: Verdict) -> String {
     format!("{sign} {verdict}")
 }
 
+/// The evidence is left out: each claim showed its own, and a page is too narrow for it here.
 fn scoreboard_table(scoreboard: &Scoreboard) -> TextTable {
     let totals = Verdict::ALL.map(|verdict| format!("{verdict} {}", scoreboard.count(verdict)));
     let row = |claim: &Claim| {
@@ -118,18 +119,9 @@ fn scoreboard_table(scoreboard: &Scoreboard) -> TextTable {
             marked(claim.verdict),
             claim.kind.to_string(),
             claim.statement.clone(),
-            claim.stated.clone(),
-            claim.observed.clone(),
         ]
     };
-    let header = [
-        "claim",
-        "verdict",
-        "kind",
-        "statement",
-        "stated",
-        "observed",
-    ];
+    let header = ["claim", "verdict", "kind", "statement"];
     TextTable {
         title: format!("Scoreboard: {}", totals.join(" · ")),
         header: header.map(String::from).into(),
