@@ -3,7 +3,7 @@
 use super::Section;
 use super::pairing::{Keyed, Pair};
 use crate::notebook::results::NotebookResult;
-use dispatch_lab::measure::{Measurement, Report};
+use dispatch_lab::measure::{Interval, Measurement, Report};
 
 /// A machine's speed drifts between runs. That cancels in a ratio but not in a time, so a time must
 /// move by this many effect sizes.
@@ -12,42 +12,30 @@ pub const TIME_FACTOR: f64 = 2.0;
 /// The chance that noise puts anything at all on the list.
 const FALSE_ALARM_RATE: f64 = 0.05;
 
-/// A ratio or a time, with its 95% interval.
+/// A ratio or a time.
 pub struct Estimate {
     is_ratio: bool,
-    value: f64,
-    low: f64,
-    high: f64,
+    median: Interval,
+    /// The same from the fastest samples. A neighbour on the processor can slow most of a case's
+    /// samples without being noticed, but seldom all of them.
+    best: f64,
 }
 
 /// Each case's ratio to its baseline, or its time if it has no baseline but itself.
 pub fn estimates(notebook: &NotebookResult) -> Keyed<Estimate> {
+    let fastest = |case: &Measurement| {
+        let samples = case.samples.iter().flatten().copied();
+        case.per_item(samples.fold(f64::INFINITY, f64::min))
+    };
     let estimate = |(report, case): (&Report, &Measurement)| {
-        let baseline = (report.baseline_of(case)).filter(|baseline| !std::ptr::eq(*baseline, case));
-        let name = name(report, case);
-        let (key, [value, low, high]) = match baseline {
-            Some(baseline) => {
-                let ratio = case.ratio_to(baseline);
-                (
-                    format!("{name} / {}", baseline.name),
-                    [ratio.estimate, ratio.low, ratio.high],
-                )
-            }
-            None => {
-                let time = case.time();
-                (name, [time.estimate, time.low, time.high])
-            }
+        let baseline = (report.baseline_of(case)).filter(|baseline| *baseline != case);
+        let estimate = Estimate {
+            is_ratio: baseline.is_some(),
+            median: baseline.map_or_else(|| case.time(), |it| case.ratio_to(it).into()),
+            best: fastest(case) / baseline.map_or(1.0, fastest),
         };
-        let is_ratio = baseline.is_some();
-        (
-            key,
-            Estimate {
-                is_ratio,
-                value,
-                low,
-                high,
-            },
-        )
+        let divisor = baseline.map_or_else(String::new, |it| format!(" / {}", it.name));
+        (name(report, case) + &divisor, estimate)
     };
     cases(notebook).map(estimate).collect()
 }
@@ -74,7 +62,7 @@ pub fn compare(pairs: &[Pair<Estimate>], effect: f64) -> Section {
             return Some(pair.absence());
         };
         has_moved(first, second, effect, widening).then(|| {
-            let change = (second.value / first.value - 1.0) * 100.0;
+            let change = (second.median.estimate / first.median.estimate - 1.0) * 100.0;
             format!("{}: {first} -> {second} ({change:+.0}%)", pair.key)
         })
     };
@@ -88,15 +76,15 @@ pub fn compare(pairs: &[Pair<Estimate>], effect: f64) -> Section {
 
 /// An interval that reaches zero has no bound on this scale, and so shows no move.
 fn has_moved(first: &Estimate, second: &Estimate, effect: f64, widening: f64) -> bool {
-    let (lower, upper) = match first.value < second.value {
+    let (lower, upper) = match first.median.estimate < second.median.estimate {
         true => (first, second),
         false => (second, first),
     };
-    let margin = (lower.high / lower.value)
-        .ln()
-        .hypot((upper.value / upper.low).ln());
-    let effect = effect * if first.is_ratio { 1.0 } else { TIME_FACTOR };
-    (upper.value / lower.value).ln() > effect.ln_1p() + widening * margin
+    let factor = 1.0 + effect * if first.is_ratio { 1.0 } else { TIME_FACTOR };
+    let (below, above) = (lower.median, upper.median);
+    let margin = ((below.high / below.estimate).ln()).hypot((above.estimate / above.low).ln());
+    (above.estimate / below.estimate).ln() > factor.ln() + widening * margin
+        && upper.best > lower.best * factor
 }
 
 /// The distance from zero that a standard normal value exceeds with this `chance`.
@@ -139,9 +127,11 @@ fn name(report: &Report, case: &Measurement) -> String {
 
 impl std::fmt::Display for Estimate {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self {
-            value, low, high, ..
-        } = self;
+        let Interval {
+            estimate: value,
+            low,
+            high,
+        } = self.median;
         let unit = if self.is_ratio { "×" } else { " ns" };
         let places = (2.0 - value.log10().floor()).clamp(0.0, 9.0) as usize;
         write!(
@@ -155,17 +145,25 @@ impl std::fmt::Display for Estimate {
 mod tests {
     use super::*;
 
-    /// Whether a move from 1 to `value` is listed, among `count` timings that are good to `noise`.
-    fn is_listed(is_ratio: bool, value: f64, noise: f64, count: usize) -> bool {
-        let estimate = |value: f64| Estimate {
-            is_ratio,
-            value,
+    fn estimate(is_ratio: bool, value: f64, noise: f64) -> Estimate {
+        let median = Interval {
+            estimate: value,
             low: value / (1.0 + noise),
             high: value * (1.0 + noise),
         };
+        Estimate {
+            is_ratio,
+            median,
+            best: value,
+        }
+    }
+
+    /// Whether a move from 1 to `value` is listed, among `count` timings that are good to `noise`.
+    fn is_listed(is_ratio: bool, value: f64, noise: f64, count: usize) -> bool {
         let pair = |index| Pair {
             key: String::new(),
-            sides: [1.0, if index == 0 { value } else { 1.0 }].map(|it| Some(estimate(it))),
+            sides: [1.0, if index == 0 { value } else { 1.0 }]
+                .map(|it| Some(estimate(is_ratio, it, noise))),
         };
         let pairs: Vec<_> = (0..count).map(pair).collect();
         !compare(&pairs, 0.1).differences.is_empty()
@@ -185,6 +183,14 @@ mod tests {
         assert!(is_listed(true, 1.2, 0.05, 1));
         assert!(!is_listed(true, 1.2, 0.1, 1));
         assert!(!is_listed(true, 1.2, 0.05, 100));
+    }
+
+    #[test]
+    fn a_slowdown_that_spared_the_fastest_samples_is_not_a_move() {
+        let (before, mut after) = (estimate(true, 1.0, 0.01), estimate(true, 1.5, 0.01));
+        assert!(has_moved(&before, &after, 0.1, 1.0));
+        after.best = 1.02;
+        assert!(!has_moved(&before, &after, 0.1, 1.0));
     }
 
     #[test]
