@@ -41,7 +41,12 @@ fn rich(output: &Value, prose: &Prose) -> String {
         .or_else(|| form("text/latex").map(|source| prose.markdown(&source)))
         .filter(|html| !html.trim().is_empty());
     if let Some(html) = markup {
-        return format!("<div class=\"output rich\">{html}</div>");
+        // The text form tells how wide a table is, and the style sheet shrinks it to suit.
+        let columns = plain
+            .lines()
+            .map(|line| line.chars().count())
+            .fold(1, usize::max);
+        return format!("<div class=\"output rich\" style=\"--columns:{columns}\">{html}</div>");
     }
     if let Some((kind, address)) = images::from_bundle(data) {
         let width = output["metadata"][kind]["width"].as_u64();

@@ -3,6 +3,7 @@
 use crate::interpreter::{Event, Failure, Frontend, Output, Stream};
 use crate::notebook::document::Notebook;
 use dispatch_lab::display::Artifact;
+use dispatch_lab::measure::View;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
@@ -13,6 +14,8 @@ pub struct Recorder {
     /// Where each display id is shown: positions in `cells`, and in that cell's outputs.
     displays: HashMap<String, Vec<(usize, usize)>>,
     artifacts: Vec<Artifact>,
+    /// Whether the next display is a progress bar, which a finished page has no use for.
+    expects_progress: bool,
 }
 
 struct Executed {
@@ -64,7 +67,10 @@ impl Recorder {
 
 impl Frontend for Recorder {
     fn emit(&mut self, event: Event) {
+        let is_progress = std::mem::take(&mut self.expects_progress);
         match event {
+            Event::Artifact(Artifact::Timing(View::Progress(_))) => self.expects_progress = true,
+            Event::Display(..) if is_progress => {}
             Event::Stream(stream, text) => match self.outputs().last_mut() {
                 Some(Recorded::Stream(last, so_far)) if *last == stream => *so_far += &text,
                 _ => self.outputs().push(Recorded::Stream(stream, text)),
