@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 /// use dispatch_lab::inspect::binary::demangle;
 ///
 /// assert_eq!(demangle("_ZN6shapes4area17h0123456789abcdefE"), "shapes::area");
+/// assert_eq!(demangle("_ZN1AC1IiEEPKcT_"), "A::A<int>(char const*, int)");
 /// assert_eq!(demangle("main"), "main");
 /// ```
 pub fn demangle(mangled: &str) -> String {
@@ -50,12 +51,29 @@ fn cpp(mangled: &str, with_parameters: bool) -> Option<String> {
         let target = cpp(&thunk.target, with_parameters)?;
         return Some(format!("{kind} thunk to {target}"));
     }
-    let options = match with_parameters {
-        true => DemangleOptions::new(),
-        false => DemangleOptions::new().no_params().no_return_type(),
-    };
     let symbol = Symbol::new(mangled).ok()?;
-    symbol.demangle_with_options(&options).ok()
+    let bare = DemangleOptions::new().no_params().no_return_type();
+    let name = symbol.demangle_with_options(&bare).ok()?;
+    if !with_parameters {
+        return Some(name);
+    }
+    let whole = symbol.demangle().ok()?;
+    // A constructor template has no return type, yet the demangler skips one, and so loses the
+    // first parameter. It is given one to skip.
+    if name.ends_with('>')
+        && whole
+            .strip_prefix(&name)
+            .is_some_and(|it| it.starts_with('('))
+    {
+        let mut ends = mangled.match_indices('E').map(|(at, _)| at + 1);
+        let (name, parameters) =
+            mangled.split_at(ends.find(|end| Symbol::new(&mangled[..*end]).is_ok())?);
+        return Symbol::new(format!("{name}v{parameters}").as_str())
+            .ok()?
+            .demangle()
+            .ok();
+    }
+    Some(whole)
 }
 
 /// A stub that moves `this`, or the pointer returned, around a call to another function.

@@ -64,12 +64,16 @@ impl Comparison {
 
 #[cfg(feature = "tools")]
 mod align {
-    use super::{Assembly, Comparison, Instruction, Row};
+    use super::{Assembly, Comparison, Instruction, Mark, Row};
     use similar::{Algorithm, DiffTag, capture_diff_slices};
+    use std::collections::HashSet;
     use std::ops::Range;
 
-    /// What must be equal for two instructions to share a row. Each key aligns what those before it left.
-    const KEYS: [fn(&Instruction) -> String; 3] = [exact, without_numbers, mnemonic];
+    /// What must be equal for two instructions to share a row.
+    type Key = fn(&Instruction) -> String;
+
+    /// Each key aligns what those before it left.
+    const KEYS: [Key; 3] = [exact, without_numbers, mnemonic];
 
     impl Comparison {
         /// Aligns two functions, which should be in the same syntax.
@@ -85,12 +89,7 @@ mod align {
             comparison
         }
 
-        fn align(
-            &mut self,
-            mut left: Range<usize>,
-            mut right: Range<usize>,
-            keys: &[fn(&Instruction) -> String],
-        ) {
+        fn align(&mut self, mut left: Range<usize>, mut right: Range<usize>, keys: &[Key]) {
             let Some((key, looser)) = keys.split_first() else {
                 while !left.is_empty() || !right.is_empty() {
                     let (left, right) = (left.next(), right.next());
@@ -98,10 +97,9 @@ mod align {
                 }
                 return;
             };
-            let keyed = |side: &Assembly, range: &Range<usize>| -> Vec<String> {
-                side.instructions[range.clone()].iter().map(key).collect()
-            };
-            let (old, new) = (keyed(&self.left, &left), keyed(&self.right, &right));
+            let old = &self.left.instructions[left.clone()];
+            let new = &self.right.instructions[right.clone()];
+            let (old, new) = (keyed(old, new, *key), keyed(new, old, *key));
             for change in capture_diff_slices(Algorithm::Myers, &old, &new) {
                 let (tag, old, new) = change.as_tag_tuple();
                 self.align(
@@ -130,6 +128,18 @@ mod align {
             .filter(|(position, _)| side.instructions[*position].label.is_some())
             .collect();
         Instruction::set_labels(&mut side.instructions, numbers);
+    }
+
+    /// The keys of `side`. A call that `other` lacks may pair with any such call of `other`'s, since
+    /// that pair is what a reader wants to see.
+    fn keyed(side: &[Instruction], other: &[Instruction], key: Key) -> Vec<String> {
+        let others: HashSet<String> = other.iter().map(key).collect();
+        let is_call = |it: &Instruction| it.marks.iter().any(|mark| matches!(mark, Mark::Call(_)));
+        let key = |it| match is_call(it) && !others.contains(&key(it)) {
+            true => mnemonic(it),
+            false => key(it),
+        };
+        side.iter().map(key).collect()
     }
 
     fn exact(instruction: &Instruction) -> String {

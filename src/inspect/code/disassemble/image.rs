@@ -141,9 +141,14 @@ impl<'a> Image<'a> {
     pub fn string_at(&self, address: u64) -> Option<String> {
         let section = &self.binary.section_containing(address)?.name;
         let mut data = self.constant_data(address)?;
-        // rustc gives each string a section; other compilers end it with a zero.
+        // rustc gives a string a section of its own; other compilers end it with a zero.
         if !section.starts_with(".rodata..L") {
             data = std::ffi::CStr::from_bytes_until_nul(data).ok()?.to_bytes();
+            // Among other data, a small number reads as a letter, and Rust's strings run together.
+            let is_doubtful = self.namer.is_rust() || data.len() < 2;
+            if is_doubtful && !section.contains(".str") {
+                return None;
+            }
         }
         let text = str::from_utf8(data).ok().filter(|text| !text.is_empty())?;
         let start: String = text.chars().take(LONGEST_STRING).collect();

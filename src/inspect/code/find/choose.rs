@@ -7,6 +7,8 @@ use crate::inspect::code::debug::{Inlining, inlinings};
 use crate::{Error, Result, suggest};
 use std::collections::BTreeSet;
 
+const MOST_CANDIDATES_LISTED: usize = 20;
+
 /// The function that a name stands for.
 pub struct Choice {
     pub function: Function,
@@ -146,7 +148,11 @@ impl Finder<'_> {
                 "`{wanted}` could be any of {} functions in {}. Give enough of one of these names:\n{}",
                 names.len(),
                 self.builder.source.name(),
-                listed(names.iter().map(|name| format!("  {name}")), "\n")
+                listed(
+                    names.iter().map(|name| format!("  {name}")),
+                    MOST_CANDIDATES_LISTED,
+                    "\n"
+                )
             ))),
         }
     }

@@ -14,13 +14,13 @@ use super::debug::DebugReader;
 use crate::inspect::binary::{Binary, Symbol};
 use crate::toolchain::{Built, Source, Workspace};
 use crate::{Error, Result};
-use builds::{Build, Builder, Family};
+use builds::{Build, Builder};
 use names::Function;
 use std::collections::BTreeSet;
 
 /// Optimising across codegen units would drop the unused functions again.
 const RUST_KEEPS_DEAD_CODE: [&str; 3] = ["-Clink-dead-code", "-Ccodegen-units=1", "-Clto=off"];
-const MOST_NAMES_LISTED: usize = 20;
+const MOST_NAMES_QUOTED: usize = 4;
 
 /// Looks for functions in the builds of one file.
 pub(super) struct Finder<'a> {
@@ -46,7 +46,7 @@ impl<'a> Finder<'a> {
     }
 
     pub fn is_rust(&self) -> bool {
-        self.builder.family == Family::Rustc
+        self.namer.is_rust()
     }
 
     /// The function's code in `build`, if there is any.
@@ -218,12 +218,16 @@ impl<'a> Finder<'a> {
 
 /// Some of `names`, for a sentence.
 pub(super) fn quoted(names: &BTreeSet<String>) -> String {
-    listed(names.iter().map(|name| format!("`{name}`")), ", ")
+    listed(
+        names.iter().map(|name| format!("`{name}`")),
+        MOST_NAMES_QUOTED,
+        ", ",
+    )
 }
 
-fn listed(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
-    let more = items.len().saturating_sub(MOST_NAMES_LISTED);
+fn listed(items: impl ExactSizeIterator<Item = String>, most: usize, separator: &str) -> String {
+    let more = items.len().saturating_sub(most);
     let rest = (more > 0).then(|| format!("and {more} more"));
-    let shown: Vec<String> = items.take(MOST_NAMES_LISTED).chain(rest).collect();
+    let shown: Vec<String> = items.take(most).chain(rest).collect();
     shown.join(separator)
 }

@@ -4,7 +4,7 @@ use crate::inspect::binary::{demangle, demangle_without_parameters};
 use crate::toolchain::{Language, Source};
 
 /// What the C++ library's commonest types demangle to, and what their users call them.
-const ABBREVIATIONS: [(&str, &str); 5] = [
+const ABBREVIATIONS: [(&str, &str); 7] = [
     ("std::__cxx11::", "std::"),
     (
         "std::basic_string<char, std::char_traits<char>, std::allocator<char> >",
@@ -19,6 +19,8 @@ const ABBREVIATIONS: [(&str, &str); 5] = [
         "std::ostream",
     ),
     ("std::string::basic_string", "std::string::string"),
+    ("std::string::~basic_string", "std::string::~string"),
+    (", (unsigned long)18446744073709551615>", ">"),
 ];
 
 /// How the type arguments start that users leave to their defaults.
@@ -59,6 +61,10 @@ impl Namer {
         }
     }
 
+    pub fn is_rust(&self) -> bool {
+        self.own_crate.is_some()
+    }
+
     pub fn name(&self, mangled: &str) -> String {
         self.tidy(&demangle(mangled))
     }
@@ -96,7 +102,13 @@ impl Namer {
             }
             tidy.push_str(piece);
         }
-        tidy
+        // rustc puts the type of an inherent method in brackets.
+        match self_type(&tidy) {
+            Some(owner) if owner.starts_with(is_word) && !owner.starts_with("dyn ") => tidy
+                .strip_prefix(&format!("<{owner}>::"))
+                .map_or(tidy.clone(), |method| format!("{owner}::{method}")),
+            _ => tidy,
+        }
     }
 }
 
