@@ -51,6 +51,7 @@ impl fmt::Display for Ratio {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let [estimate, low, high] = [self.estimate, self.low, self.high].map(three_figures);
         let tie = if self.is_tie() { ", a tie" } else { "" };
+        // This honours a width. Unlike `pad`, it does not cut the text to a precision.
         formatter.pad_integral(true, "", &format!("{estimate}× ({low} to {high}){tie}"))
     }
 }

@@ -3,6 +3,7 @@
 mod compare;
 mod handout;
 mod run;
+mod timing;
 
 use serde_json::{Value, json};
 use std::path::PathBuf;
