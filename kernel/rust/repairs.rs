@@ -117,14 +117,19 @@ impl Repairs {
         if CONFLICTS.contains(&error.code()) && blames_new {
             return None;
         }
-        let is_successor = |new: &Arc<Definition>| matches!((&new.kind, &old.kind), (Kind::Impl(_), Kind::Impl(_))) && new.supersedes(old);
-if cell.definitions.iter().any(is_successor) {
- self.superseded.push(old.clone());
-} else if self.set_aside.iter().all(|(other, _)| !Arc::ptr_eq(other, old))
+        let is_successor = |new: &Arc<Definition>| {
+            matches!((&new.kind, &old.kind), (Kind::Impl(_), Kind::Impl(_))) && new.supersedes(old)
+        };
+        if cell.definitions.iter().any(is_successor) {
+            self.superseded.push(old.clone());
+        } else if self
+            .set_aside
+            .iter()
+            .all(|(other, _)| !Arc::ptr_eq(other, old))
         {
             self.set_aside.push((old.clone(), error.clone()));
             // An import is compiled with every cell, and has nothing to come back for.
-if matches!(old.kind, Kind::Import) {
+            if matches!(old.kind, Kind::Import) {
                 self.superseded.push(old.clone());
             }
         }

@@ -52,6 +52,7 @@ fn any_rust_function_is_shown() {
         assembly(&definitions, "area").listing(),
         ["jmp qword ptr [rsi+24]"]
     );
+    assert_eq!(assembly(&definitions, "area").notes, [""; 0]);
     assert!(assembly(&definitions, "generic").inlines("<Square as Shape>::area"));
     for (name, whole) in [
         ("Square::area", "<Square as Shape>::area"),

@@ -106,6 +106,9 @@ fn a_guess_at_the_callee_is_a_guard() {
     let guarded = assembly(&fixture("calls.cpp", ""), "guarded");
     assert_eq!(guarded.calls()[0].guesses, ["Counter::step()"]);
     assert!(guarded.inlines("Counter::step"));
+    let branch = guarded.instructions.iter().find_map(|it| it.jumps_to);
+    assert!(guarded.instructions[branch.unwrap()].label.is_some());
+    assert_eq!(guarded.count_of("nop"), 0);
     let plain = assembly(
         &fixture("calls.cpp", "-fno-devirtualize-speculatively"),
         "guarded",

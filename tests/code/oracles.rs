@@ -59,7 +59,6 @@ fn objdump(source: &Source, syntax: &str) -> BTreeMap<String, Vec<Dumped>> {
         .collect();
     for (name, part) in parts {
         let whole = functions.get_mut(name.trim_end_matches(COLD)).unwrap();
-        while whole.pop_if(|it| is_padding(&it.text)).is_some() {}
         whole.extend(part);
     }
     functions
@@ -94,17 +93,15 @@ fn check_against_objdump(source: &Source, (syntax, syntax_name): (Syntax, &str))
     assert!(functions.len() >= 12, "{functions:?}");
     for (name, mut dumped) in functions {
         let ours = disassemble(&workspace, source, &name, syntax).unwrap();
-        // objdump runs on into the padding between functions.
-        let after = dumped.split_off(ours.instruction_count());
-        assert!(
-            after.iter().all(|it| is_padding(&it.text)),
-            "{name}: {after:?}"
-        );
-        for (ours, theirs) in ours.instructions.iter().zip(&dumped) {
+        dumped.retain(|it| !is_padding(&it.text));
+        let ours: Vec<_> = ours
+            .instructions
+            .iter()
+            .filter(|it| it.mnemonic != "nop")
+            .collect();
+        assert_eq!(ours.len(), dumped.len(), "{name}");
+        for (ours, theirs) in ours.iter().zip(&dumped) {
             assert_eq!(ours.size, theirs.size, "{name}: {ours:?} {theirs:?}");
-            if is_padding(&theirs.text) {
-                continue;
-            }
             let (mnemonic, operands) = theirs.text.split_once(' ').unwrap_or((&theirs.text, ""));
             let stem = |mnemonic: &str| {
                 mnemonic

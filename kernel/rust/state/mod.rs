@@ -51,9 +51,13 @@ struct Change<'a> {
 }
 
 impl Loss {
- pub fn of_variable(name: &str, cause: &str) -> Self {
-  Self { name: name.into(), is_static: false, cause: cause.into() }
- }
+    pub fn of_variable(name: &str, cause: &str) -> Self {
+        Self {
+            name: name.into(),
+            is_static: false,
+            cause: cause.into(),
+        }
+    }
 }
 
 impl Variable {
@@ -98,13 +102,18 @@ impl State {
             definitions: kept.into_iter().chain(new).cloned().collect(),
             ..self.clone()
         };
-// A variable would otherwise go on hiding the function that has taken its name.
-let taken = new.iter().filter(|new| matches!(new.kind, Kind::Value | Kind::Type)).flat_map(|new| &new.names);
-let mut losses: Vec<Loss> = taken.filter(|name| next.variables.remove(*name).is_some())
- .map(|name| Loss::of_variable(name, "a definition has taken its name")).collect();
-if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_disturb(new)) {
- return (next, losses);
-}
+        // A variable would otherwise go on hiding the function that has taken its name.
+        let taken = new
+            .iter()
+            .filter(|new| matches!(new.kind, Kind::Value | Kind::Type))
+            .flat_map(|new| &new.names);
+        let mut losses: Vec<Loss> = taken
+            .filter(|name| next.variables.remove(*name).is_some())
+            .map(|name| Loss::of_variable(name, "a definition has taken its name"))
+            .collect();
+        if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_disturb(new)) {
+            return (next, losses);
+        }
         let symbols: BTreeSet<String> = next
             .declared_statics()
             .map(|item| item.symbol.clone())
@@ -116,8 +125,8 @@ if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_distu
                 .or_else(|| change.upsets(holder)),
             None => change.upsets(holder),
         });
-losses.extend(upset);
-(next, losses)
+        losses.extend(upset);
+        (next, losses)
     }
 
     /// Removes whatever could hold anything of the `changed` crates. `unchanged` are the other

@@ -75,9 +75,7 @@ impl Definition {
         let shares_a_name = !self.names.is_disjoint(&old.names);
         match (&self.kind, &old.kind) {
             _ if self.tokens == old.tokens => true,
-            (Kind::Impl(new), Kind::Impl(old)) => {
-                new.written == old.written
-            }
+            (Kind::Impl(new), Kind::Impl(old)) => new.written == old.written,
             (Kind::Member(new), Kind::Member(old)) => shares_a_name && new.loose == old.loose,
             (new, old) => {
                 shares_a_name

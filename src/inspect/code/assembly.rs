@@ -10,6 +10,9 @@ pub struct Assembly {
     pub subject: Subject,
     /// In the order of their addresses; a part that the compiler moved out of line comes last.
     pub instructions: Vec<Instruction>,
+    /// The bytes between instructions that only align them. They depend on where the function lies,
+    /// and are not listed.
+    pub padding: usize,
     /// The user's lines that the instructions come from, and the rest of a short function, in order.
     pub source: Vec<SourceLine>,
     /// The functions whose code the compiler put into this one.
@@ -105,14 +108,14 @@ impl Assembly {
         self.instructions.iter().map(Instruction::text).collect()
     }
 
-    /// How many instructions there are, padding within the function included.
+    /// How many instructions there are.
     pub fn instruction_count(&self) -> usize {
         self.instructions.len()
     }
 
-    /// The function's length in bytes.
+    /// The function's length in bytes, padding included.
     pub fn size(&self) -> usize {
-        self.instructions.iter().map(|it| it.size).sum()
+        self.padding + self.instructions.iter().map(|it| it.size).sum::<usize>()
     }
 
     /// How many instructions have a mnemonic that starts with `prefix`, such as `cmov`.

@@ -47,6 +47,7 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
         stores: memory(is_write),
         reads: registers(is_read).flatten().collect(),
         writes,
+        is_filler: instruction.mnemonic() == Mnemonic::Nop,
         is_comparison,
         repeat_count: repeats.then_some(Register::REPEAT_COUNT),
         function: is_pure.then_some([

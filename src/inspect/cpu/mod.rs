@@ -61,6 +61,8 @@ pub struct Decoded {
     pub reads: Vec<Register>,
     /// The general registers that it changes. For a call, these are all that a callee may change.
     pub writes: Vec<Register>,
+    /// Whether it is of the kind that fills the gaps between instructions.
+    pub is_filler: bool,
     /// Whether it sets the flags, and changes nothing else.
     pub is_comparison: bool,
     /// The register that counts its repeats, if the processor repeats it.

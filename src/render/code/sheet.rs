@@ -10,7 +10,7 @@ const ROWS_AT_END: usize = 50;
 /// In text, a longer cell pushes its row out, and does not widen the column.
 const WIDEST_COLUMN: usize = 64;
 /// In HTML, only a longer cell may take several lines.
-const LONGEST_UNWRAPPED: usize = 40;
+const LONGEST_UNWRAPPED: usize = 32;
 
 /// Paragraphs and listings, one below the other.
 #[derive(Default)]
@@ -197,8 +197,18 @@ fn table(rows: &[Vec<Cell>]) -> String {
         };
         format!("<tr style=\"background:transparent\">{cells}</tr>")
     };
+    // A printed page may wrap any cell, so an empty first row keeps the columns from collapsing.
+    let strut = |width: &usize| {
+        let width = (*width).min(LONGEST_UNWRAPPED) + 2;
+        format!("<td style=\"border:0;padding:0;min-width:{width}ch\"></td>")
+    };
+    let struts: String = widths
+        .iter()
+        .filter(|width| **width > 0)
+        .map(strut)
+        .collect();
     let body: String = rows.iter().map(row).collect();
     format!(
-        "<table style=\"margin:6px 0;border:0;border-collapse:collapse;table-layout:auto;font-size:12px;line-height:1.5;font-family:{FONT_FAMILY}\"><tbody>{body}</tbody></table>"
+        "<table style=\"margin:6px 0;border:0;border-collapse:collapse;table-layout:auto;font-size:12px;line-height:1.5;font-family:{FONT_FAMILY}\"><tbody><tr>{struts}</tr>{body}</tbody></table>"
     )
 }

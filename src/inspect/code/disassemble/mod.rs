@@ -66,6 +66,7 @@ pub fn disassemble(
     let mut assembly = Assembly {
         subject: found.subject.clone(),
         instructions,
+        padding: 0,
         source: Vec::new(),
         inlined: Vec::new(),
         notes: found.notes.iter().cloned().chain(note).collect(),
@@ -78,7 +79,29 @@ pub fn disassemble(
         format!("The end of the listing{from} is code that the compiler expects to run rarely, and keeps apart.")
     }));
     lines::add(&mut assembly, &code, &finder, &found.binary)?;
+    drop_padding(&mut assembly, &code);
     Ok(assembly)
+}
+
+/// Takes out what an assembler made of directives to align.
+fn drop_padding(assembly: &mut Assembly, code: &[Decoded]) {
+    let (mut positions, mut is_reached) = (Vec::new(), true);
+    for (instruction, decoded) in std::mem::take(&mut assembly.instructions)
+        .into_iter()
+        .zip(code)
+    {
+        positions.push(assembly.instructions.len());
+        // Unoptimised code has instructions of one byte that do nothing, but are not padding.
+        if decoded.is_filler && instruction.label.is_none() && (decoded.length > 1 || !is_reached) {
+            assembly.padding += decoded.length;
+            continue;
+        }
+        is_reached = !matches!(decoded.operation, Operation::Jump(_) | Operation::Return);
+        assembly.instructions.push(instruction);
+    }
+    for instruction in &mut assembly.instructions {
+        instruction.jumps_to = instruction.jumps_to.map(|target| positions[target]);
+    }
 }
 
 /// One function's instructions, with no marks and no lines yet.

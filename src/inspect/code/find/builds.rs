@@ -128,6 +128,10 @@ impl Build {
             .map(|symbol| symbol.mangled.as_str())
     }
 
+    pub fn is_archive(&self) -> bool {
+        self.built.path.extension().is_some_and(|it| it == "rlib")
+    }
+
     fn read(built: Built) -> Result<Self> {
         let bytes = std::fs::read(&built.path)?;
         let binaries = match ArchiveFile::parse(&*bytes) {

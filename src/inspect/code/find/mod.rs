@@ -91,11 +91,13 @@ impl<'a> Finder<'a> {
             }),
             false => self.builder.with_alias(&choice.function, is_used),
         };
-        let note = format!(
+        // A Rust library never has code for what is private or small, so that says nothing.
+        let is_rust_library = self.is_rust() && kept.as_ref().is_ok_and(Build::is_archive);
+        let note = (is_used || !is_rust_library).then(|| format!(
             "At these flags `{}` has no code of its own: {}. This copy was compiled to stand alone.",
             choice.function.path,
             choice.fate()
-        );
+        ));
         self.locate_in_edited(kept.map(Some), choice, note)
     }
 
@@ -111,7 +113,7 @@ impl<'a> Finder<'a> {
             self.builder.family.never_inline()
         );
         let build = self.build_never_inlined(&choice.function, &[]);
-        self.locate_in_edited(build, choice, note)
+        self.locate_in_edited(build, choice, Some(note))
     }
 
     /// None if the function's definition is not in the file itself.
@@ -136,7 +138,7 @@ impl<'a> Finder<'a> {
         &self,
         build: Result<Option<Build>>,
         choice: &Choice,
-        note: String,
+        note: Option<String>,
     ) -> Result<Found> {
         let found = match build {
             Ok(Some(build)) => self.locate(build, choice)?,
@@ -153,7 +155,7 @@ impl<'a> Finder<'a> {
                 self.builder.family.never_inline()
             ))
         })?;
-        found.notes.insert(0, note);
+        found.notes.splice(0..0, note);
         Ok(found)
     }
 

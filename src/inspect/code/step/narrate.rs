@@ -55,6 +55,12 @@ impl<'a> Narrator<'a> {
         let sentence = match step.instruction.operation {
             Operation::Nothing => "does nothing".into(),
             Operation::Return => "returns".into(),
+            Operation::Other
+                if step.instruction.writes.contains(&Register::STACK)
+                    && step.instruction.writes.contains(&Register::FRAME) =>
+            {
+                "ends the frame".into()
+            }
             Operation::Branch(_) if step.after.next == step.instruction.end() => {
                 "does not jump".into()
             }
