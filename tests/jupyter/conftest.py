@@ -1,13 +1,24 @@
 """Fixtures: the built program, registered with a Jupyter of the tests' own, and its kernels."""
 
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
-from driver import Kernel
+from driver import PATIENCE, Kernel
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+OFFLINE_BROWSER = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +58,16 @@ def shared_kernel(tmp_path_factory):
     """One kernel for the tests of a file that do not mind each other's state."""
     with Kernel(tmp_path_factory.mktemp("shared")) as kernel:
         yield kernel
+
+
+@pytest.fixture
+def page():
+    """A page of a headless browser that reaches nothing but loopback."""
+    program = next(filter(None, map(shutil.which, BROWSERS)))
+    expect.set_options(timeout=PATIENCE * 1000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE_BROWSER)
+        page = browser.new_page(viewport={"width": 1200, "height": 1100})
+        page.set_default_timeout(PATIENCE * 1000)
+        yield page
+        browser.close()

@@ -1,7 +1,6 @@
 """Handouts in a real browser, and the files of a run in the programs that people open them with."""
 
 import re
-import shutil
 import socket
 import subprocess
 
@@ -9,9 +8,6 @@ import nbformat
 import pandas
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-from playwright.sync_api import sync_playwright
-
-from test_jupyterlab import BROWSERS, OFFLINE_BROWSER
 
 
 @pytest.fixture
@@ -26,16 +22,6 @@ def command(binary, tmp_path):
         return tmp_path / "out"
 
     return call
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=next(filter(None, map(shutil.which, BROWSERS))), args=OFFLINE_BROWSER
-        )
-        yield browser.new_page()
-        browser.close()
 
 
 def shown(kind, content):

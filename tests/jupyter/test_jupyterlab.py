@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,18 +10,10 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from driver import PATIENCE, eventually
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-OFFLINE_BROWSER = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--no-first-run",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 OFFLINE_LAB = [
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -70,18 +61,6 @@ def notebook_address(binary, tmp_path):
             yield f"{found['url']}lab/tree/t.ipynb?token={found['token']}"
         finally:
             server.terminate()
-
-
-@pytest.fixture
-def page():
-    program = next(filter(None, map(shutil.which, BROWSERS)))
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE_BROWSER)
-        page = browser.new_page(viewport={"width": 1200, "height": 1100})
-        page.set_default_timeout(PATIENCE * 1000)
-        yield page
-        browser.close()
 
 
 def test_run_plot_prompt_interrupt_and_restart(notebook_address, page, tmp_path):

@@ -49,6 +49,8 @@ def test_a_prefix_serves_a_user_with_no_cache_no_cargo_and_no_checkout(
     kernelspecs = KernelSpecManager(kernel_dirs=[str(prefix / "share/jupyter/kernels")])
     with start_kernel(env=user, kernel_spec_manager=kernelspecs) as kernel:
         assert kernel.execute("black_box(6) * 7").text == "42\n"
+        completion = kernel.request("complete_request", code="std::collections::BTreeM")
+        assert completion.reply["matches"] == ["BTreeMap"]
 
     assert run(binary, "uninstall", "--prefix", prefix).returncode == 0
     assert [path for path in prefix.rglob("*") if path.is_file()] == []
