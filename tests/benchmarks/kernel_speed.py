@@ -98,7 +98,7 @@ def dozen(contender: Contender) -> Samples:
             f'map.insert("first".to_string(), {n}u64);',
             "",
         ),
-        ("loop over the map", f"for i in 0..9 {{ map.insert(i.to_string(), i + {n}); }}", ""),
+        ("loop over the map", f"for i in 0..9 {{ map.insert(i.to_string(), i + {n}); }};", ""),
         ("read the map", f'shift(map["7"]) + {n}', 3 * n + 7),
     ]
     with contender.warm_kernel() as kernel:
@@ -189,7 +189,7 @@ def assistance(contender: Contender) -> Samples:
         for code, expected in [("words.fir", "first"), ("words[0].to_upp", "to_uppercase")]:
             yield "A later completion", complete(kernel, code, expected)
         if contender.name == OURS:
-            yield "An inspection", inspect(kernel, "words.len", "number of elements")
+            yield "An inspection", inspect(kernel, "words.len()", "number of elements")
 
 
 def long_notebook(contender: Contender) -> Samples:
