@@ -44,7 +44,7 @@ impl Evidence {
     ) -> Option<Self> {
         let mut reader = Reader::new();
         let mut count = |calls| reader.count(&cpu::step(entry, window, &mut || run(calls))?);
-        let (one, has_loop) = count(1)?;
+        let (one, in_bulk) = count(1)?;
         if one.partial {
             return Some(one);
         }
@@ -62,7 +62,7 @@ impl Evidence {
             }
         }
         let is_constant = call.loads == 0 && call.instructions <= CONSTANT_RESULT;
-        let is_folded = !has_loop && Some(call.instructions * ITEMS_PER_INSTRUCTION) < items;
+        let is_folded = Some(in_bulk.max(call.instructions * ITEMS_PER_INSTRUCTION)) < items;
         call.optimised_away = is_constant || is_folded;
         call.targets = one.targets;
         Some(call)
@@ -104,8 +104,8 @@ impl Reader {
         }
     }
 
-    /// The counts, and whether any instruction ran twice.
-    fn count(&mut self, steps: &Steps) -> Option<(Evidence, bool)> {
+    /// The counts, and the most items that loops and vector instructions could have handled.
+    fn count(&mut self, steps: &Steps) -> Option<(Evidence, u64)> {
         let mut evidence = Evidence {
             partial: steps.is_cut,
             ..Evidence::default()
@@ -113,6 +113,8 @@ impl Reader {
         let mut follower = Follower::default();
         let mut targets: HashMap<u64, BTreeSet<u64>> = HashMap::new();
         let (mut depth, mut allocator_depth) = (0, None);
+        let mut has_loop = BTreeSet::from_iter(&steps.addresses).len() < steps.addresses.len();
+        let mut vector_bytes = 0;
         for (index, &address) in steps.addresses.iter().enumerate() {
             let instruction = self
                 .decoded
@@ -123,6 +125,10 @@ impl Reader {
             if instruction.repeat_count.is_some() && next == Some(&address) {
                 continue;
             }
+            has_loop |= instruction.repeat_count.is_some();
+            let sizes = (instruction.loads.iter().chain(&instruction.stores))
+                .map(|memory| memory.size as u64);
+            vector_bytes += sizes.filter(|size| *size > cpu::WORD as u64).sum::<u64>();
             evidence.instructions += 1;
             evidence.in_callees += u64::from(depth > 0);
             evidence.loads += instruction.loads.len() as u64;
@@ -143,8 +149,7 @@ impl Reader {
             allocator_depth = allocator_depth.filter(|entered_at| depth >= *entered_at);
         }
         evidence.targets = targets.values().map(BTreeSet::len).max().unwrap_or(0) as u64;
-        let distinct = BTreeSet::from_iter(&steps.addresses).len();
-        Some((evidence, distinct < steps.addresses.len()))
+        Some((evidence, if has_loop { u64::MAX } else { vector_bytes }))
     }
 }
 

@@ -125,6 +125,26 @@ fn a_long_call_is_stepped_in_part() {
 }
 
 #[test]
+fn a_large_copy_does_not_use_up_the_window() {
+    let (steps, from) = (steps(2), vec![7u8; 20_000]);
+    let mut to = vec![0; from.len()];
+    let copy_then_call = || {
+        to.fill(0);
+        black_box(&mut to).copy_from_slice(&from);
+        assert_eq!(black_box(&to).last(), Some(&7));
+        chained(&steps, |step, x| step.step(x))
+    };
+    let report = brief().window(20_000).case("copy", copy_then_call).run();
+    assert_eq!(
+        (
+            report.evidence("copy").indirect_calls,
+            report.evidence("copy").partial
+        ),
+        (2, false)
+    );
+}
+
+#[test]
 fn a_case_may_start_threads_and_processes_while_it_is_stepped() {
     let report = (brief().window(200_000))
         .case("thread", || std::thread::spawn(|| 1).join().unwrap())

@@ -150,6 +150,7 @@ fn work_that_the_compiler_removed_is_reported() {
             .add("product", [&] { return n * n; })
             .items(1000)
             .add("folded", [&] { for (int i = 0; i < 1000; ++i) ++count; })
+            .add("copied", [&] { static char from[1000], to[1000]; memcpy(opaque(to), opaque(from), 1000); })
             .add("kept", [&] { for (int i = 0; i < 1000; ++i) keep(i); })
             .run();"#);
     let rust = rust(

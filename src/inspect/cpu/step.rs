@@ -3,7 +3,7 @@
 /// The instructions that one call of a function ran.
 #[derive(Clone, Debug, Default)]
 pub struct Steps {
-    /// The address of each, in order. One that the processor repeats appears once for each repeat.
+    /// The address of each, in order. One that the processor repeats may appear for each repeat.
     pub addresses: Vec<u64>,
     /// Whether stepping stopped before the function returned.
     pub is_cut: bool,
@@ -137,9 +137,8 @@ mod trap_flag {
                 Some(unsafe { *(registers[REG_RSP as usize] as *const u64) });
         }
         recording.has_returned = recording.return_address == Some(next);
-        // SAFETY: the next instruction is mapped, and one that starts with 0x0f has a second byte.
-        let is_system_call =
-            unsafe { *(next as *const u8) == 0x0f && *(next as *const u8).add(1) == 0x05 };
+        // SAFETY: this is the next instruction, and those bytes are `syscall`.
+        let is_system_call = unsafe { starts_with(next as i64, &[0x0f, 0x05]) };
         if recording.has_returned
             || recording.addresses.len() == recording.limit
             || is_system_call && UNSTEPPABLE_SYSTEM_CALLS.contains(&registers[REG_RAX as usize])
@@ -147,6 +146,49 @@ mod trap_flag {
             registers[REG_EFL as usize] &= !TRAP_FLAG;
         } else {
             recording.addresses.push(next);
+            // SAFETY: these are the registers with which the thread is about to run that instruction.
+            unsafe { finish_repeats(registers) };
         }
+    }
+
+    /// Does the work of a repeated copy or fill, which would otherwise trap for every byte. The
+    /// instruction then runs with nothing left to repeat.
+    unsafe fn finish_repeats(registers: &mut [i64; 23]) {
+        const BACKWARDS_FLAG: i64 = 1 << 10;
+        let code = registers[REG_RIP as usize];
+        if registers[REG_EFL as usize] & BACKWARDS_FLAG != 0 {
+            return;
+        }
+        macro_rules! repeat {
+            ($instruction:literal) => {
+                asm!(
+                    $instruction,
+                    in("rax") registers[REG_RAX as usize],
+                    inout("rcx") registers[libc::REG_RCX as usize],
+                    inout("rsi") registers[libc::REG_RSI as usize],
+                    inout("rdi") registers[libc::REG_RDI as usize],
+                )
+            };
+        }
+        // SAFETY: the thread was about to do exactly this, and each list of bytes is one instruction.
+        unsafe {
+            if starts_with(code, &[0xf3, 0xa4]) {
+                repeat!("rep movsb");
+            } else if starts_with(code, &[0xf3, 0xaa]) {
+                repeat!("rep stosb");
+            } else if starts_with(code, &[0xf3, 0x48, 0xa5]) {
+                repeat!("rep movsq");
+            } else if starts_with(code, &[0xf3, 0x48, 0xab]) {
+                repeat!("rep stosq");
+            }
+        }
+    }
+
+    /// # Safety
+    /// An instruction must start at `code`. `bytes` must be one instruction, so that no byte past
+    /// the end of that at `code` is read.
+    unsafe fn starts_with(code: i64, bytes: &[u8]) -> bool {
+        // SAFETY: reading stops at the first byte that differs.
+        (0..bytes.len()).all(|index| unsafe { *(code as *const u8).add(index) } == bytes[index])
     }
 }

@@ -51,11 +51,11 @@ fn plot(plot: &Plot) -> Result<Rendered> {
 fn progress_bar(progress: &Progress) -> Rendered {
     const BAR_LENGTH: usize = 30;
     let percent = (progress.done * 100.0).clamp(0.0, 100.0) as usize;
-    let doing = if progress.doing.is_empty() {
-        "Timed"
-    } else {
-        &progress.doing
-    };
+    let doing = &progress.doing;
+    // A finished bar vanishes, so that what a notebook keeps does not depend on how long it took.
+    if doing.is_empty() {
+        return Rendered::default();
+    }
     let bar = "#".repeat(percent * BAR_LENGTH / 100);
     Rendered {
         text: format!("[{bar:-<BAR_LENGTH$}] {percent:3}% {doing}"),
