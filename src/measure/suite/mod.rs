@@ -23,7 +23,7 @@ use std::time::Duration;
 /// Each file is linked, with its own flags, into programs that run as child processes. The first
 /// run on a machine also builds this crate for them, which takes about a minute.
 ///
-/// ```no_run
+/// ```
 /// use dispatch_lab::measure::{CPP_HEADER, CPP_HEADER_NAME, Suite};
 /// use dispatch_lab::toolchain::{Source, Workspace};
 ///
