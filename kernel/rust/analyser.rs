@@ -89,7 +89,10 @@ impl Analyser {
         // evcxr looks at what ends at the cursor, and knows a method only by its opening bracket.
         let after = code[request.cursor + shift..]
             .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
-        let end = code.len() - after.len() + usize::from(after.starts_with('('));
+        let end = match request.code[..request.cursor].ends_with('(') {
+            true => request.cursor + shift,
+            false => code.len() - after.len() + usize::from(after.starts_with('(')),
+        };
         Ok(match self.ask(request, &Question::Hover(code, end))? {
             Answer::Shown(forms) if !forms.is_empty() => Some(
                 forms
@@ -141,10 +144,13 @@ fn warm_up(
     is_background: bool,
     cancel: Cancel,
 ) -> Result<Evcxr, Failure> {
-    let sources = Compiler::rustc()?
-        .host_folder()?
-        .join("../src/rust/library");
-    if !sources.exists() && std::env::var_os("RUST_SRC_PATH").is_none() {
+    let sources = match std::env::var_os("RUST_SRC_PATH") {
+        Some(folder) => folder.into(),
+        None => Compiler::rustc()?
+            .host_folder()?
+            .join("../src/rust/library"),
+    };
+    if !sources.join("core").exists() {
         let fix = "Completion needs the standard library's source: run `rustup component add rust-src`, then restart the kernel.";
         return Err(Failure::new("Error", fix));
     }
@@ -155,7 +161,7 @@ fn warm_up(
         companion.join("Cargo.toml"),
         "[package]\nname = \"dispatch_lab\"\nedition = \"2024\"\n",
     )?;
-    let mut evcxr = Evcxr::new(Role::Analyser, folder.to_owned(), notebook_folder)?;
+    let mut evcxr = Evcxr::new(Role::Analyser(sources), folder.to_owned(), notebook_folder)?;
     let group = &evcxr.start()?.group;
     let _paused_for_timings = is_background.then(|| WarmUp::watch(group)).transpose()?;
     let mut silence = Silence;

@@ -103,6 +103,7 @@ impl Engine {
                     outlet,
                 );
             }
+            ":last_error_json" => serde_json::json!(self.last_errors).to_string(),
             ":doc" => {
                 let data = self.inspect(argument, argument.len())?;
                 let data = data.ok_or_else(|| {

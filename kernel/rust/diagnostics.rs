@@ -3,11 +3,11 @@
 use super::program::Program;
 use super::syntax::{Definition, Mark, Origin};
 use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub message: String,
     code: Option<Code>,
@@ -16,12 +16,12 @@ pub struct Diagnostic {
     children: Vec<Diagnostic>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Code {
     code: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Span {
     file_name: String,
     byte_start: usize,
@@ -32,7 +32,7 @@ pub struct Span {
     expansion: Option<Box<Expansion>>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Expansion {
     span: Span,
 }
@@ -112,6 +112,14 @@ impl Diagnostic {
 
     pub fn is_error(&self) -> bool {
         self.level.starts_with("error")
+    }
+
+    /// Whether something does not live long enough to be `'static`, as whatever is kept must be.
+    pub fn asks_for_static(&self) -> bool {
+        let labels = self.spans.iter().filter_map(|span| span.label.as_ref());
+        labels
+            .chain(self.children.iter().map(|child| &child.message))
+            .any(|text| text.contains("'static"))
     }
 
     pub fn primary(&self) -> Option<&Span> {

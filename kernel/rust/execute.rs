@@ -14,8 +14,8 @@ use crate::interpreter::{Event, Failure, Output};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-/// Each round mends at least one fault, and real cells need three at most.
-const ROUNDS: usize = 64;
+/// Each round mends at least one fault, and most cells need only one.
+const ROUNDS: usize = 256;
 
 /// A cell that has compiled.
 pub(super) struct Prepared {
@@ -160,6 +160,9 @@ impl Engine {
                 continue;
             };
             if let Some(library) = library {
+                if repairs.try_next_suspect() {
+                    continue;
+                }
                 return Ok(Prepared {
                     state,
                     losses,
@@ -176,8 +179,9 @@ impl Engine {
             if !repairs.learn(&errors, &program, cell) {
                 let mut departed = self.departed.clone();
                 departed.extend(losses.into_iter().map(|loss| (loss.name, loss.cause)));
-                let failure =
+                let mut failure =
                     reports::compile_failure(&errors, &program, cell, &repairs, &departed);
+                failure.message += &reports::near_names(&errors, &state);
                 self.last_errors = errors.into_iter().cloned().collect();
                 return Err(failure);
             }
@@ -191,6 +195,7 @@ impl Engine {
     /// Drops whatever the old compiler or the old dependencies had made.
     pub(super) fn update_tools(&mut self, cell: &Cell, outlet: &mut Outlet) -> Result<(), Failure> {
         let change = self.builder.update_tools(outlet)?;
+        self.source = None;
         if change.is_new_compiler {
             self.runner = None;
             let losses = self.state.lose_all("the toolchain changed");
@@ -352,7 +357,7 @@ impl Engine {
                 name.clone(),
                 reason.unwrap_or("an earlier cell moved it").into(),
             );
-            if let Some(reason) = reason.filter(|_| done.completed) {
+            if let Some(reason) = reason.filter(|_| done.completed || done.fault.is_none()) {
                 by_reason.entry(reason).or_default().push(name);
             }
         }

@@ -136,7 +136,7 @@ impl Engine {
         self.run_cell(&cell, outlet)
     }
 
-    /// Every definition that compiles and needs no `:dep`, as one stand-alone file.
+    /// Every definition that compiles, as one stand-alone file.
     pub fn definitions_as_source(&mut self, outlet: &mut Outlet) -> Result<Source, Failure> {
         let all = self.state.definitions.clone();
         let is_same = |old: &[Arc<Definition>]| {
@@ -152,12 +152,6 @@ impl Engine {
             .collect();
         let repairs = self.compile(&everything, outlet)?.repairs;
         outlet.note(&reports::set_aside(&repairs).collect::<Vec<_>>().join("\n"));
-        let dependencies = self
-            .builder
-            .tools()
-            .into_iter()
-            .flat_map(|(toolset, _)| toolset.dependencies.keys());
-        let mut missing: syntax::Names = dependencies.map(|name| format!("{name}::")).collect();
         let mut usable = all.clone();
         usable.retain(|definition| {
             repairs
@@ -165,12 +159,6 @@ impl Engine {
                 .iter()
                 .all(|(broken, _)| !Arc::ptr_eq(broken, definition))
         });
-        while let Some(index) = usable
-            .iter()
-            .position(|definition| !definition.mentions.all.is_disjoint(&missing))
-        {
-            missing.extend(usable.remove(index).names.iter().cloned());
-        }
         usable.sort_by_key(|definition| program::position(definition));
         let mut text = String::from(program::PREAMBLE);
         text.extend(
@@ -178,7 +166,17 @@ impl Engine {
                 .iter()
                 .map(|definition| format!("{}\n", definition.plain)),
         );
-        let source = Source::new(program::MAIN_FILE, text + program::PRELUDE)?;
+        let mut source = Source::new(program::MAIN_FILE, text + program::PRELUDE)?;
+        if let Some((toolset, _)) = self.builder.tools()
+            && toolset
+                .dependencies
+                .keys()
+                .any(|name| source.text.contains(name))
+        {
+            source.flags = toolset.dependency_arguments();
+            // The cache goes by the text, which must change when a dependency is rebuilt.
+            source.text += &format!("// {:?}\n", toolset.dependencies);
+        }
         Ok(self.source.insert((all, source)).1.clone())
     }
 

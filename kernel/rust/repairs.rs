@@ -25,6 +25,9 @@ pub struct Repairs {
     /// Older definitions that no longer compile, each with its error.
     pub set_aside: Vec<(Arc<Definition>, Diagnostic)>,
     pub has_no_own_display: bool,
+    /// When the compiler does not say which binding borrows, all are left out and then let back in
+    /// one at a time. This is the latest.
+    on_trial: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,13 +40,15 @@ pub enum Unkept {
     BorrowsUntilDropped,
     Borrowed,
     Uninitialised,
+    /// It may borrow, and waits for its trial.
+    Suspect,
 }
 
 impl Unkept {
     /// Completes "is not kept for later cells, because"; `None` if Rust itself would have it gone.
     pub fn reason(self) -> Option<&'static str> {
         match self {
-            Self::Moved | Self::Absent => None,
+            Self::Moved | Self::Absent | Self::Suspect => None,
             Self::Borrows | Self::BorrowsUntilDropped => Some("it borrows"),
             Self::Borrowed => Some("it is still borrowed when the cell ends"),
             Self::Uninitialised => Some("it may have no value"),
@@ -75,13 +80,39 @@ impl Repairs {
         // Once a variable is surrendered it is declared `mut`, so the user's own errors must come first.
         if !errors
             .iter()
-            .all(|error| is_about_variables(error, program))
+            .all(|error| is_about_variables(error, program) || error.asks_for_static())
         {
             return false;
         }
         let learnt = learn_all(self, Self::binding) + learn_all(self, Self::moved_variable);
         // That a variable is borrowed usually follows from another binding's borrowing, now mended.
-        learnt > 0 || learn_all(self, Self::borrowed_binding) > 0
+        learnt > 0
+            || (errors.iter().any(|error| error.asks_for_static()) && self.suspect(program))
+            || learn_all(self, Self::borrowed_binding) > 0
+    }
+
+    /// After a success, lets the next suspect back in, and tells whether there was one.
+    pub fn try_next_suspect(&mut self) -> bool {
+        self.on_trial = self
+            .unkept
+            .extract_if(.., |_, why| *why == Unkept::Suspect)
+            .next()
+            .map(|(name, _)| name);
+        self.on_trial.is_some()
+    }
+
+    fn suspect(&mut self, program: &Program) -> bool {
+        let decided = self.unkept.len();
+        if let Some(name) = self.on_trial.take() {
+            self.unkept.insert(name, Unkept::Borrows);
+        } else {
+            for binding in &program.bindings {
+                self.unkept
+                    .entry(binding.name.clone())
+                    .or_insert(Unkept::Suspect);
+            }
+        }
+        self.unkept.len() > decided
     }
 
     fn conflict(&mut self, error: &Diagnostic, program: &Program, cell: &Cell) -> Option<()> {

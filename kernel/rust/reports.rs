@@ -5,7 +5,7 @@ use super::program::Program;
 use super::repairs::{Repairs, is_about_variables};
 use super::runner::describe_lacks;
 use super::runtime::wire::{Fault, Place};
-use super::state::Loss;
+use super::state::{Loss, State};
 use super::syntax::Cell;
 use crate::interpreter::Failure;
 use dispatch_lab::process::describe_exit;
@@ -58,6 +58,28 @@ pub fn compile_failure(
         "CompileError"
     };
     Failure::new(name, parts.join("\n\n"))
+}
+
+/// The compiler sees only the definitions that a cell names, so it cannot offer the others itself.
+pub fn near_names(errors: &[&Diagnostic], state: &State) -> String {
+    let is_unknown = |error: &&&Diagnostic| {
+        error.message.starts_with("cannot find") || error.message.starts_with("no method named")
+    };
+    let Some(wanted) = errors
+        .iter()
+        .find(is_unknown)
+        .and_then(|error| error.message.split('`').nth(1))
+    else {
+        return String::new();
+    };
+    let defined = state
+        .definitions
+        .iter()
+        .flat_map(|definition| definition.names.iter().chain(&definition.members));
+    let known = defined
+        .chain(state.variables.keys())
+        .map(|name| name.trim_start_matches('.'));
+    dispatch_lab::suggest(wanted, known.filter(|name| *name != wanted)).replacen(' ', "\n\n", 1)
 }
 
 pub fn set_aside(repairs: &Repairs) -> impl Iterator<Item = String> {

@@ -37,8 +37,10 @@ impl Companion {
             std::thread::sleep(crate::process::POLL_INTERVAL);
         }
         let entry = cache.get_or_make(&key(rustc), |folder| {
+            // Afresh, since a file that another version left behind could clash with one of these.
+            let _ = fs::remove_dir_all(package.join("src"));
             Self::write_sources(&package.join("src"))?;
-            write_if_changed(&package.join("Cargo.toml"), manifest().as_bytes())?;
+            fs::write(package.join("Cargo.toml"), manifest())?;
             fs::write(package.join("Cargo.lock"), LOCK_FILE)?;
             for library in cargo_build(&package, rustc, cancel)? {
                 fs::copy(
@@ -53,10 +55,8 @@ impl Companion {
 
     /// Writes the library's source files into `folder`.
     pub fn write_sources(folder: &Path) -> Result<()> {
-        for file in files(&SOURCES) {
-            write_if_changed(&folder.join(file.path()), file.contents())?;
-        }
-        Ok(())
+        fs::create_dir_all(folder)?;
+        Ok(SOURCES.extract(folder)?)
     }
 
     /// The rustc arguments that put `dispatch_lab` in reach.
@@ -121,6 +121,8 @@ fn manifest() -> String {
         name = "dispatch-lab"
         version = version
         edition = "2024"
+        [features]
+        tools = []
         [workspace]
     };
     manifest.to_string()
@@ -171,13 +173,4 @@ fn cargo_build(package: &Path, rustc: &Compiler, cancel: &Cancel) -> Result<Vec<
             .is_some_and(|end| end == "rlib" || end == "so")
     };
     Ok(artifacts.flatten().filter(is_library).collect())
-}
-
-/// cargo rebuilds whatever has been written, changed or not.
-fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
-    if fs::read(path).ok().as_deref() != Some(contents) {
-        fs::create_dir_all(path.parent().unwrap_or(path))?;
-        fs::write(path, contents)?;
-    }
-    Ok(())
 }

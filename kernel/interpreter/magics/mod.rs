@@ -86,8 +86,9 @@ impl Context<'_, '_> {
     /// Notes the compiler and flags of `source` for the record of a run.
     fn record(&mut self, source: &Source) -> Result<(), Failure> {
         let version = self.workspace.compiler_of(source)?.version;
-        self.compilers_used
-            .insert((version, self.workspace.flags_of(source)));
+        let mut flags = self.workspace.flags_of(source);
+        flags.retain(|flag| !flag.starts_with("--extern=") && !flag.starts_with("-Ldependency="));
+        self.compilers_used.insert((version, flags));
         Ok(())
     }
 

@@ -29,6 +29,7 @@ const WRAPPER: &str = "rustc-wrapper";
 const PRETENDER: &str = "rustc-pretender";
 const FOLDER_VARIABLE: &str = "DISPATCH_LAB_HOST_FOLDER";
 
+const LIBRARY_SOURCES: &str = "standard-library";
 const PLAN_FILE: &str = "plan.json";
 const TOOLSET_FILE: &str = "toolset.json";
 const DIAGNOSTICS_FILE: &str = "diagnostics.json";
@@ -52,12 +53,11 @@ pub fn run_as_collaborator() -> Option<ExitCode> {
     )
 }
 
-#[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     /// Builds cells. Its analyser sees no standard library, which makes it start in a moment.
     Builder,
-    /// Answers completions. It only pretends to compile.
-    Analyser,
+    /// Answers completions, from the standard library in this folder. It only pretends to compile.
+    Analyser(PathBuf),
 }
 
 /// One evcxr context. If its process is lost, the next question starts another with the same settings.
@@ -80,7 +80,21 @@ pub enum Build {
 
 impl Evcxr {
     pub fn new(role: Role, folder: PathBuf, notebook_folder: &Path) -> io::Result<Self> {
-        fs::create_dir_all(folder.join("no-library/core"))?;
+        let library = folder.join(LIBRARY_SOURCES);
+        fs::create_dir_all(&library)?;
+        let mut settings = vec![":load_config --quiet".to_owned()];
+        match &role {
+            Role::Builder => {
+                fs::create_dir(library.join("core"))?;
+                settings.insert(0, ":opt 3".into());
+            }
+            // Leaving out the processor intrinsics saves much of the analyser's time and memory.
+            Role::Analyser(sources) => {
+                for name in ["core", "alloc", "std"] {
+                    std::os::unix::fs::symlink(sources.join(name), library.join(name))?;
+                }
+            }
+        }
         for name in [HOST, RUNNER, WRAPPER, PRETENDER] {
             // This path goes on working if the binary is replaced on disk.
             std::os::unix::fs::symlink(
@@ -92,7 +106,7 @@ impl Evcxr {
             role,
             folder,
             notebook_folder: notebook_folder.to_owned(),
-            settings: [":opt 3", ":load_config --quiet"].map(String::from).into(),
+            settings,
             host: None,
             unanswered: 0,
         })
@@ -237,11 +251,10 @@ impl Evcxr {
         command
             .env_remove("CARGO_INCREMENTAL")
             .env_remove("CARGO_ENCODED_RUSTFLAGS");
+        command.env("RUST_SRC_PATH", self.folder.join(LIBRARY_SOURCES));
         match self.role {
-            Role::Builder => command
-                .env("RUSTC_WORKSPACE_WRAPPER", self.folder.join(WRAPPER))
-                .env("RUST_SRC_PATH", self.folder.join("no-library")),
-            Role::Analyser => command.env("RUSTC_WRAPPER", self.folder.join(PRETENDER)),
+            Role::Builder => command.env("RUSTC_WORKSPACE_WRAPPER", self.folder.join(WRAPPER)),
+            Role::Analyser(_) => command.env("RUSTC_WRAPPER", self.folder.join(PRETENDER)),
         };
         command
     }

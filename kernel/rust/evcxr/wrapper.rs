@@ -19,6 +19,7 @@ const EVCXR_LIBRARY: &str = "libctx.so";
 pub struct Toolset {
     pub rustc: PathBuf,
     pub flags: Vec<String>,
+    search_paths: Vec<String>,
     /// Each dependency's library by its name in Rust, with the time at which it was built.
     pub dependencies: BTreeMap<String, (PathBuf, SystemTime)>,
 }
@@ -41,11 +42,17 @@ impl Toolset {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.rustc);
-        command.args(&self.flags);
-        for (name, (library, _)) in &self.dependencies {
-            command.arg(format!("--extern={name}={}", library.display()));
-        }
+        command.args(&self.flags).args(self.dependency_arguments());
         command
+    }
+
+    /// What rustc needs to find the dependencies.
+    pub fn dependency_arguments(&self) -> Vec<String> {
+        let libraries = self
+            .dependencies
+            .iter()
+            .map(|(name, (library, _))| format!("--extern={name}={}", library.display()));
+        self.search_paths.iter().cloned().chain(libraries).collect()
     }
 }
 
@@ -152,6 +159,7 @@ fn read_toolset(arguments: &[String]) -> anyhow::Result<Toolset> {
         };
         match word.as_str() {
             "--crate-name" | "--crate-type" | "--out-dir" | "--check-cfg" => drop(value()?),
+            "-L" => toolset.search_paths.push(format!("-L{}", value()?)),
             "--extern" => {
                 let (name, library) = value()?
                     .split_once('=')

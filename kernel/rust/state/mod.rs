@@ -178,7 +178,7 @@ impl State {
         }
         let mut new: BTreeMap<String, Variable> = new.into_iter().collect();
         for group in holder::groups(cell, |name| self.variables.contains_key(name)) {
-            let flow = self.flow(&group, &new);
+            let flow = self.flow(cell, &group, &new);
             let names = || group.all.iter().map(String::as_str);
             for (_, variable) in new.iter_mut().filter(|(name, _)| group.all.contains(*name)) {
                 variable.holder.take_in(&flow, &self.definitions);
@@ -226,11 +226,18 @@ impl State {
     }
 
     /// The names of all the code and types that a group of statements could leave in a value.
-    fn flow(&self, group: &super::syntax::Mentions, new: &BTreeMap<String, Variable>) -> Names {
-        let old = group
-            .all
-            .iter()
-            .filter_map(|name| self.variables.get(name).map(Arc::as_ref));
+    fn flow(
+        &self,
+        cell: &Cell,
+        group: &super::syntax::Mentions,
+        new: &BTreeMap<String, Variable>,
+    ) -> Names {
+        let old = group.all.iter().filter_map(|name| {
+            self.variables
+                .get(name)
+                .filter(|_| cell.reads_older(name))
+                .map(Arc::as_ref)
+        });
         let variables = old.chain(group.all.iter().filter_map(|name| new.get(name)));
         let mut flow = group.escaping.clone();
         flow.extend(variables.flat_map(|variable| variable.holder.contents()));

@@ -2,7 +2,9 @@
 
 use super::definition::Reader;
 use super::macros::{self, Macros};
-use super::{BODY_START, Definition, Kind, Mentions, Origin, parse_body, plain_name, tokens_of};
+use super::{
+    BODY_START, Definition, Kind, Mentions, Names, Origin, parse_body, plain_name, tokens_of,
+};
 use ra_ap_syntax::ast::{self, HasName};
 use ra_ap_syntax::{AstNode, SyntaxKind, SyntaxNode, T};
 use std::collections::BTreeSet;
@@ -21,12 +23,14 @@ pub struct Cell {
     /// The crates of `extern crate` lines.
     pub crates: Vec<String>,
     /// Names whose definitions are to be compiled although no statement uses them.
-    pub also_mentions: super::Names,
+    pub also_mentions: Names,
 }
 
 pub struct Statement {
     pub range: Range<usize>,
     pub mentions: Mentions,
+    /// What it mentions outside the pattern of a `let`.
+    pub reads: Names,
     pub binds: Vec<Binding>,
     /// The names that stand before a lone `=`.
     pub assigns: BTreeSet<String>,
@@ -95,6 +99,7 @@ impl Cell {
                     cell.statements.push(Statement {
                         range,
                         mentions: Mentions::of(node),
+                        reads: reads(node),
                         binds,
                         assigns: assigned_names(node),
                     });
@@ -104,7 +109,18 @@ impl Cell {
         cell
     }
 
-    pub fn mentions(&self) -> super::Names {
+    /// Whether the cell uses an older variable of this name before it binds one of its own.
+    pub fn reads_older(&self, name: &str) -> bool {
+        let binds =
+            |statement: &Statement| statement.binds.iter().any(|binding| binding.name == name);
+        let first = self
+            .statements
+            .iter()
+            .find(|statement| statement.reads.contains(name) || binds(statement));
+        first.is_some_and(|statement| statement.reads.contains(name))
+    }
+
+    pub fn mentions(&self) -> Names {
         let mentioned = self
             .statements
             .iter()
@@ -205,6 +221,16 @@ fn bindings_in(node: &SyntaxNode, macros: &Macros, depth: usize) -> Vec<Binding>
     bound
         .filter(|binding| given.contains(&binding.name))
         .collect()
+}
+
+fn reads(node: &SyntaxNode) -> Names {
+    if !ast::LetStmt::can_cast(node.kind()) {
+        return Mentions::of(node).all;
+    }
+    let parts = node
+        .children()
+        .filter(|part| !ast::Pat::can_cast(part.kind()));
+    parts.flat_map(|part| Mentions::of(&part).all).collect()
 }
 
 fn assigned_names(node: &SyntaxNode) -> BTreeSet<String> {
