@@ -40,7 +40,10 @@ impl Engine {
             .map_or((line, ""), |(name, rest)| (name, rest.trim()));
         let formats = &mut self.formats;
         let text = match name {
-            ":vars" => return Ok(outlet.emit(Event::Display(self.list_variables(), None))),
+            ":vars" => {
+                outlet.emit(Event::Display(self.list_variables(), None));
+                return Ok(());
+            }
             ":type" | ":t" => {
                 let variable = self.state.variables.get(argument);
                 let variable = variable
@@ -109,13 +112,14 @@ impl Engine {
                 let data = data.ok_or_else(|| {
                     Failure::usage(format!("There is no documentation for `{argument}`."))
                 })?;
-                return Ok(outlet.emit(Event::Display(
+                outlet.emit(Event::Display(
                     Output {
                         data,
                         ..Output::default()
                     },
                     None,
-                )));
+                ));
+                return Ok(());
             }
             CHECKS_COMMAND if ["0", "1"].contains(&argument) => {
                 let on = argument == "1";

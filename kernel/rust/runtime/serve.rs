@@ -94,7 +94,7 @@ fn park(socket: &UnixStream, mut earlier: Option<Snapshot>) -> io::Result<Snapsh
         let earlier = earlier.take();
         if let Some(snapshot) = taken {
             send(socket, &Reply::Parked(snapshot.parked.clone()))?;
-            earlier.map(Snapshot::dismiss);
+            earlier.into_iter().for_each(Snapshot::dismiss);
             return Ok(snapshot);
         }
     }

@@ -12,6 +12,7 @@ const OPEN: &str = "dyn fn & * Error JoinHandle LazyCell LazyLock Waker Bench me
 const SHARED: &str = "* Cell RefCell UnsafeCell OnceCell OnceLock Mutex RwLock AtomicPtr Sender SyncSender Receiver channel";
 /// Collections that are arranged by their elements' comparisons.
 const KEYED: &str = "HashMap HashSet BTreeMap BTreeSet BinaryHeap";
+const COMPARISONS: [&str; 4] = ["Hash", "PartialEq", "PartialOrd", "Ord"];
 const KNOWN_CRATES: [&str; 6] = [
     "std",
     "core",
@@ -129,7 +130,7 @@ impl Change<'_> {
             return holder.contents().collect();
         }
         let layout = reach(self.before, holder.type_names.clone(), Follow::Data).names;
-        let compares = |definition: &Definition| matches!(&definition.kind, Kind::Impl(header) if header.is_of(&["Hash", "PartialEq", "PartialOrd", "Ord"]) && !header.self_names.is_disjoint(&layout));
+        let compares = |definition: &Definition| matches!(&definition.kind, Kind::Impl(header) if COMPARISONS.contains(&header.trait_name()) && !header.self_names.is_disjoint(&layout));
         let comparisons: Vec<_> = self
             .before
             .iter()
@@ -154,19 +155,20 @@ impl Change<'_> {
     }
 }
 
-/// Whether a definition that replaces nothing can still upset a value.
-pub fn can_disturb(new: &Definition) -> bool {
-    changes_old_code(new)
-        || !matches!(
-            new.kind,
-            Kind::Value | Kind::Macro(_) | Kind::Trait | Kind::Impl(_)
-        )
+/// Whether a definition that replaces nothing can still upset a value. Most cannot, and asking this
+/// first keeps the cost of a new definition independent of the number of variables.
+pub fn can_disturb(new: &Definition, is_in_use: impl Fn(&String) -> bool) -> bool {
+    match &new.kind {
+        Kind::Value | Kind::Macro(_) | Kind::Trait => false,
+        Kind::Impl(_) => changes_old_code(new),
+        _ => new.names.iter().any(is_in_use),
+    }
 }
 
 /// A destructor joins every table of its type, and an inherent method hides a trait's.
 fn changes_old_code(new: &Definition) -> bool {
     match &new.kind {
-        Kind::Impl(header) => header.is_of(&["Drop"]),
+        Kind::Impl(header) => header.trait_name() == "Drop",
         kind => matches!(kind, Kind::Member(_)),
     }
 }

@@ -111,7 +111,12 @@ impl State {
             .filter(|name| next.variables.remove(*name).is_some())
             .map(|name| Loss::of_variable(name, "a definition has taken its name"))
             .collect();
-        if change.removed.is_empty() && !change.added.iter().any(|new| holder::can_disturb(new)) {
+        if change.removed.is_empty()
+            && !change
+                .added
+                .iter()
+                .any(|new| holder::can_disturb(new, |name| self.mentions(name)))
+        {
             return (next, losses);
         }
         let symbols: BTreeSet<String> = next
@@ -223,6 +228,19 @@ impl State {
         self.definitions
             .iter()
             .flat_map(|definition| &definition.statics)
+    }
+
+    fn mentions(&self, name: &str) -> bool {
+        let mut holders = self
+            .variables
+            .values()
+            .map(|variable| &variable.holder)
+            .chain(self.statics.values().map(|item| &item.holder));
+        self.definitions
+            .iter()
+            .any(|definition| definition.mentions.all.contains(name))
+            || holders
+                .any(|holder| holder.type_names.contains(name) || holder.escaped.contains(name))
     }
 
     /// The names of all the code and types that a group of statements could leave in a value.

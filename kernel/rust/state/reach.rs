@@ -98,9 +98,8 @@ impl<'a> Search<'a> {
                     self.involves(&header.trait_names),
                     self.involves(&header.self_names),
                 );
-                let is_users_trait = self.types.iter().any(|(name, found)| {
-                    matches!(found.kind, Kind::Trait) && header.is_of(&[name])
-                });
+                let is_users_trait = (self.types.get(header.trait_name()))
+                    .is_some_and(|found| matches!(found.kind, Kind::Trait));
                 match is_users_trait {
                     true => own_trait == Some(true) && own_type != Some(false),
                     false => {

@@ -200,7 +200,7 @@ fn bindings_in(node: &SyntaxNode, macros: &Macros, depth: usize) -> Vec<Binding>
             .filter_map(ast::IdentPat::cast);
         let binding = |name: ast::IdentPat| {
             Some(Binding {
-                name: plain_name(&name.name()?.text()),
+                name: plain_name(name.name()?.text()),
                 is_mutable: name.mut_token().is_some() && name.ref_token().is_none(),
             })
         };

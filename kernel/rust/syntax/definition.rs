@@ -343,7 +343,7 @@ impl Reader<'_> {
 
 fn name_of(node: &SyntaxNode) -> Option<String> {
     Some(plain_name(
-        &ast::AnyHasName::cast(node.clone())?.name()?.text(),
+        ast::AnyHasName::cast(node.clone())?.name()?.text(),
     ))
 }
 

@@ -19,7 +19,7 @@ impl Header {
     pub fn of(block: &ast::Impl) -> Self {
         let parameters: Vec<String> = (block.generic_param_list().iter())
             .flat_map(ast::GenericParamList::type_or_const_params)
-            .filter_map(|parameter| Some(plain_name(&parameter.name()?.text())))
+            .filter_map(|parameter| Some(plain_name(parameter.name()?.text())))
             .collect();
         let names = |part: Option<ast::Type>| -> Names {
             let all = part
@@ -46,10 +46,9 @@ impl Header {
         }
     }
 
-    /// Whether the trait's name is one of `names`.
-    pub fn is_of(&self, names: &[&str]) -> bool {
-        let name = self.loose.split([' ', '<']).next().unwrap_or_default();
-        names.contains(&name)
+    /// The last name of the trait's path.
+    pub fn trait_name(&self) -> &str {
+        self.loose.split([' ', '<']).next().unwrap_or_default()
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Expansion {
 }
 
 pub fn name_of(call: &ast::MacroCall) -> Option<String> {
-    Some(plain_name(&call.path()?.segment()?.name_ref()?.text()))
+    Some(plain_name(call.path()?.segment()?.name_ref()?.text()))
 }
 
 /// The call that a statement consists of.
@@ -71,7 +71,7 @@ pub fn expand(call: &ast::MacroCall, macros: &Macros) -> Option<Expansion> {
     let (own, given) = (free_names(&rules), free_names(&arguments));
     let is_faithful = !(nodes.iter().flat_map(|node| node.descendants()))
         .filter_map(|node| ast::IdentPat::cast(node)?.name())
-        .map(|name| plain_name(&name.text()))
+        .map(|name| plain_name(name.text()))
         .any(|name| own.contains(&name) && given.contains(&name));
     is_clean.then_some(Expansion {
         code,

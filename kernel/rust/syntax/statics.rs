@@ -79,7 +79,7 @@ impl Exporter<'_> {
     fn record(&mut self, item: &ast::Static) -> String {
         let name = item
             .name()
-            .map(|name| plain_name(&name.text()))
+            .map(|name| plain_name(name.text()))
             .unwrap_or_default();
         let twins = self.found.iter().filter(|other| other.name == name).count();
         let hash = Key::new(self.owner)
