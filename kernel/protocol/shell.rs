@@ -75,6 +75,9 @@ impl<'a> Shell<'a> {
             } else {
                 let mut items = [self.channel.readable(), channel::readable(control)];
                 channel::wait(&mut items, None)?;
+                if items[1].is_readable() {
+                    break;
+                }
             }
         }
         Ok(())
