@@ -11,6 +11,8 @@ const ROWS_AT_END: usize = 50;
 const WIDEST_COLUMN: usize = 64;
 /// In HTML, only a longer cell may take several lines.
 const LONGEST_UNWRAPPED: usize = 32;
+/// At least as wide as the padding of a cell, even in small print.
+const PADDING_IN_CHARACTERS: usize = 3;
 
 /// Paragraphs and listings, one below the other.
 #[derive(Default)]
@@ -199,7 +201,7 @@ fn table(rows: &[Vec<Cell>]) -> String {
     };
     // A printed page may wrap any cell, so an empty first row keeps the columns from collapsing.
     let strut = |width: &usize| {
-        let width = (*width).min(LONGEST_UNWRAPPED) + 2;
+        let width = (*width).min(LONGEST_UNWRAPPED) + PADDING_IN_CHARACTERS;
         format!("<td style=\"border:0;padding:0;min-width:{width}ch\"></td>")
     };
     let struts: String = widths
