@@ -111,12 +111,16 @@ impl Row {
 pub fn text(title: String, rows: impl Iterator<Item = Row>) -> String {
     let cells = |Row { slot, code, .. }| {
         let code = code.unwrap_or_default();
-        let target = [code.name, code.detail].join(" ");
-        vec![slot.offset, slot.name, slot.detail, target]
+        let (mark, value) = match slot.look {
+            Look::Header => (String::new(), slot.detail),
+            _ => (slot.detail, String::new()),
+        };
+        let holds = [value, code.name, code.detail].join(" ").trim().to_owned();
+        vec![slot.offset, slot.name, mark, holds]
     };
     plain_table(
         title,
-        &["offset", "slot", "", "points at"],
+        &["offset", "slot", "mark", "holds"],
         rows.map(cells).collect(),
     )
 }
