@@ -46,34 +46,24 @@ fn every_section_has_an_executed_cell() {
 fn every_exercise_starts_unsolved_and_its_solution_passes() {
     for lecture in lectures() {
         let name = &lecture.name;
-        let tagged = |tag| Vec::from_iter(lecture.code_cells().filter(|cell| cell.has_tag(tag)));
-        let (exercises, solutions) = (tagged("exercise"), tagged("solution"));
+        let texts = |tag| {
+            let cells = lecture.code_cells().filter(|cell| cell.has_tag(tag));
+            Vec::from_iter(cells.map(Cell::text))
+        };
+        let (exercises, solutions) = (texts("exercise"), texts("solution").join("\n"));
         assert!(
             exercises.len() >= EXERCISES_IN_A_LECTURE,
             "{name} has too few exercises"
         );
-        assert_eq!(
-            exercises.len(),
-            solutions.len(),
-            "{name}: one solution for each exercise"
-        );
-        for (exercise, solution) in exercises.iter().zip(solutions) {
-            let (asked, answered) = (exercise.text(), solution.text());
-            let questions = lines_after("Unsolved: ", &asked);
-            assert!(
-                !questions.is_empty(),
-                "{name}: not an unsolved exercise:\n{asked}"
-            );
-            assert!(
-                !asked.contains("observed:"),
-                "{name}: gives an answer away:\n{asked}"
-            );
-            assert_eq!(
-                lines_after("Correct: ", &answered),
-                questions,
-                "{name}:\n{answered}"
-            );
+        for asked in &exercises {
+            let unsolved = asked.starts_with("Unsolved: ") && !asked.contains("observed:");
+            assert!(unsolved, "{name}: not an unsolved exercise:\n{asked}");
         }
+        assert_eq!(
+            lines_after("Correct: ", &solutions),
+            lines_after("Unsolved: ", &exercises.join("\n")),
+            "{name}: each question needs a solution that passes"
+        );
     }
 }
 
@@ -91,19 +81,14 @@ fn every_cell_of_a_lecture_has_its_place_in_the_slides() {
 }
 
 #[test]
-fn a_notebook_with_claims_ends_with_its_scoreboard() {
-    assert!(lectures().all(|lecture| !lecture.claims.is_empty()));
-    for notebook in RUN
-        .notebooks
-        .iter()
-        .filter(|notebook| !notebook.claims.is_empty())
-    {
-        let last = notebook.code_cells().last().unwrap().text();
-        assert!(
-            last.starts_with("Scoreboard"),
-            "{} ends with:\n{last}",
-            notebook.name
-        );
+fn every_lecture_ends_with_a_scoreboard_of_all_its_claims() {
+    for lecture in lectures() {
+        let (name, last) = (&lecture.name, lecture.code_cells().last().unwrap().text());
+        assert!(last.starts_with("Scoreboard"), "{name} ends with:\n{last}");
+        assert!(!lecture.claims.is_empty(), "{name} has no claims");
+        for claim in &lecture.claims {
+            assert!(last.contains(&claim.id), "{name} leaves out {}", claim.id);
+        }
     }
 }
 
