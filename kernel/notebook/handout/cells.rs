@@ -77,8 +77,10 @@ fn contents(cell: &Cell, listing: Option<Listing>, prose: &mut Prose) -> String 
     let input = match cell.kind() {
         _ if cell.has_tag("remove-input") => String::new(),
         "code" => listing.map_or_else(String::new, |Listing { language, html }| {
-            let language = escape(&language);
-            format!("<div class=\"input\" data-language=\"{language}\"><pre>{html}</pre></div>")
+            let (language, width) = (escape(&language), outputs::width_style(&cell.source()));
+            format!(
+                "<div class=\"input\" data-language=\"{language}\" {width}><pre>{html}</pre></div>"
+            )
         }),
         "markdown" => prose.cell(&cell.source(), &cell.0["attachments"]),
         _ => format!("<pre class=\"raw\">{}</pre>", escape(&cell.source())),

@@ -23,6 +23,12 @@ pub fn render(outputs: &[Value], prose: &Prose) -> String {
         .collect()
 }
 
+/// An attribute with the length of the longest line, by which the style sheet shrinks wide text.
+pub fn width_style(text: &str) -> String {
+    let columns = text.lines().map(|line| line.chars().count());
+    format!("style=\"--columns:{}\"", columns.fold(1, usize::max))
+}
+
 fn error_text(error: &Value) -> String {
     let lines: Vec<String> = items(&error["traceback"]).iter().map(joined).collect();
     match lines.is_empty() {
@@ -41,12 +47,9 @@ fn rich(output: &Value, prose: &Prose) -> String {
         .or_else(|| form("text/latex").map(|source| prose.markdown(&source)))
         .filter(|html| !html.trim().is_empty());
     if let Some(html) = markup {
-        // The text form tells how wide a table is, and the style sheet shrinks it to suit.
-        let columns = plain
-            .lines()
-            .map(|line| line.chars().count())
-            .fold(1, usize::max);
-        return format!("<div class=\"output rich\" style=\"--columns:{columns}\">{html}</div>");
+        // The text form is about as wide as the table that it stands for.
+        let width = width_style(&plain);
+        return format!("<div class=\"output rich\" {width}>{html}</div>");
     }
     if let Some((kind, address)) = images::from_bundle(data) {
         let width = output["metadata"][kind]["width"].as_u64();
