@@ -286,7 +286,7 @@ mod tests {
         let function = Function {
             name: name.into(),
             path: split_parameters(name).0.into(),
-            mangled: String::new(),
+            mangled: "_Z1x".into(),
             is_library: false,
         };
         assert_eq!(
