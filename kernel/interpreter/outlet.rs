@@ -106,6 +106,16 @@ impl<'a> Outlet<'a> {
         }
     }
 
+    /// The value of a cell, under the same cap as what it prints.
+    pub fn result(&mut self, mut text: String) {
+        if text.len() > HEAD_SIZE + TAIL_SIZE {
+            let cut = text.floor_char_boundary(HEAD_SIZE)
+                ..text.ceil_char_boundary(text.len() - TAIL_SIZE);
+            text.replace_range(cut.clone(), &format!("\n{}", cut_notice(cut.len())));
+        }
+        self.emit(Event::Result(Output::text(text)));
+    }
+
     pub fn accepts_input(&self) -> bool {
         self.frontend.accepts_input()
     }
@@ -134,10 +144,7 @@ impl<'a> Outlet<'a> {
             {
                 self.cut_size += first.drain(..=end).as_str().len();
             }
-            let notice = format!(
-                "[... {} bytes were cut; the end follows ...]\n",
-                self.cut_size
-            );
+            let notice = cut_notice(self.cut_size);
             self.frontend.emit(Event::Stream(Stream::Stderr, notice));
         }
         for (stream, text) in std::mem::take(&mut self.tail) {
@@ -228,4 +235,8 @@ impl<'a> Outlet<'a> {
             self.cut_size += length;
         }
     }
+}
+
+fn cut_notice(size: usize) -> String {
+    format!("[... {size} bytes were cut; the end follows ...]\n")
 }

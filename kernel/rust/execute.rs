@@ -9,8 +9,8 @@ use super::runtime::wire::{Done, Fault, Run};
 use super::state::{Loss, State, Variable};
 use super::syntax::{Cell, Generated, Mark};
 use super::{Engine, reports};
+use crate::interpreter::Failure;
 use crate::interpreter::outlet::Outlet;
-use crate::interpreter::{Event, Failure, Output};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -101,7 +101,7 @@ impl Engine {
         self.report_losses(&losses, outlet);
         self.account_for_bindings(&done, program, &prepared.repairs, &types, outlet);
         if let Some(value) = done.value {
-            outlet.emit(Event::Result(Output::text(value)));
+            outlet.result(value);
         }
         let Some(fault) = done.fault else {
             return Ok(());

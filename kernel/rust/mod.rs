@@ -38,7 +38,7 @@ use libraries::Runtime;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use syntax::{Cell, Definition, Origin};
+use syntax::{Cell, Definition, Origin, lexical};
 
 const ALWAYS_THERE: [&str; 6] = ["std", "core", "alloc", "self", "dispatch_lab", "plotters"];
 
@@ -90,7 +90,13 @@ impl Engine {
 
     pub fn execute(&mut self, code: &str, outlet: &mut Outlet) -> Result<(), Failure> {
         let start = std::time::Instant::now();
-        let (code, commands) = syntax::lexical::blank_commands(code);
+        let (code, commands) = lexical::blank_commands(code);
+        if lexical::is_too_deep(&code) {
+            return Err(Failure::usage(format!(
+                "Brackets nest more than {} deep.",
+                lexical::NESTING_LIMIT
+            )));
+        }
         for command in &commands {
             self.run_command(command, outlet)?;
         }

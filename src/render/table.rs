@@ -71,14 +71,23 @@ impl TextTable {
             let mut html = String::from("<tr>");
             for (cell, numeric) in row.iter().zip(&numeric) {
                 let side = if *numeric { "right" } else { "left" };
-                let cell = escape(cell);
-                let _ = write!(html, "<{tag} style=\"text-align:{side}\">{cell}</{tag}>");
+                // A number must not part from its unit or its interval.
+                let wrap = if *numeric || cell.chars().count() < 30 {
+                    "nowrap"
+                } else {
+                    "normal"
+                };
+                let cell = with_code(cell);
+                let _ = write!(
+                    html,
+                    "<{tag} style=\"text-align:{side};white-space:{wrap}\">{cell}</{tag}>"
+                );
             }
             html + "</tr>"
         };
         let mut html = String::new();
         if !self.title.is_empty() {
-            let _ = write!(html, "<p><b>{}</b></p>", escape(&self.title));
+            let _ = write!(html, "<p><b>{}</b></p>", with_code(&self.title));
         }
         let head = row("th", &self.header);
         let body: String = self.rows.iter().map(|cells| row("td", cells)).collect();
@@ -87,8 +96,26 @@ impl TextTable {
             "<table style=\"margin-left:0\"><thead>{head}</thead><tbody>{body}</tbody></table>"
         );
         for note in &self.notes {
-            let _ = write!(html, "<p style=\"font-size:90%\">{}</p>", escape(note));
+            let _ = write!(html, "<p style=\"font-size:90%\">{}</p>", with_code(note));
         }
         html
     }
+}
+
+/// `text` as HTML, with what stands between pairs of backticks set as code.
+fn with_code(text: &str) -> String {
+    let text = escape(text);
+    if text.matches('`').count() % 2 == 1 {
+        return text.into_owned();
+    }
+    let parts = text.split('`').enumerate();
+    parts
+        .map(|(index, part)| {
+            if index % 2 == 1 {
+                format!("<code>{part}</code>")
+            } else {
+                part.to_owned()
+            }
+        })
+        .collect()
 }

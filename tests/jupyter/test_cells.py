@@ -43,3 +43,18 @@ def test_sequence(kernel, case):
             assert result.text.strip() == cell["shows"], report
         if "displays" in cell:
             assert len(result.displays) == cell["displays"], report
+
+
+def test_an_interrupt_while_compiling_costs_no_variable_and_no_setting(kernel):
+    play(kernel, {"code": ":checks 1\nstruct P(u8);\nlet p = P(7);"})
+    endless = "#[allow(long_running_const_eval)]\nconst N: u8 = loop {};\nstruct P(f32);\nN"
+    assert kernel.execute(endless, interrupt_after=1).reply["ename"] == "Interrupted"
+    assert kernel.execute("p.0").text.strip() == "7"
+    assert kernel.execute("cfg!(debug_assertions)").text.strip() == "true"
+
+
+def test_an_interrupt_at_a_prompt_costs_no_variable(kernel):
+    kernel.execute("let mut line = String::from('a');")
+    code = "std::io::stdin().read_line(&mut line)?;\nline.clear();"
+    assert kernel.execute(code, stdin=[], interrupt_after=2).reply["ename"] == "Interrupted"
+    assert kernel.execute("line").text.strip() == '"a"'

@@ -254,7 +254,10 @@ impl Evcxr {
         command.env("RUST_SRC_PATH", self.folder.join(LIBRARY_SOURCES));
         match self.role {
             Role::Builder => command.env("RUSTC_WORKSPACE_WRAPPER", self.folder.join(WRAPPER)),
-            Role::Analyser(_) => command.env("RUSTC_WRAPPER", self.folder.join(PRETENDER)),
+            // The builder has downloaded whatever the user asked for.
+            Role::Analyser(_) => command
+                .env("RUSTC_WRAPPER", self.folder.join(PRETENDER))
+                .env("CARGO_NET_OFFLINE", "true"),
         };
         command
     }

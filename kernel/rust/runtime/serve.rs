@@ -19,6 +19,11 @@ unsafe extern "C" {
 /// The runner's `main`.
 pub fn serve() -> io::Result<()> {
     last_words();
+    // Whatever started the kernel may have left descriptors open, which are not the user's.
+    for (descriptor, _) in snapshot::user_descriptors()? {
+        // SAFETY: nothing in this process owns it.
+        unsafe { libc::close(descriptor) };
+    }
     // SAFETY: the kernel opened this descriptor for us, and there is only one thread yet.
     let (socket, worker) = unsafe {
         libc::fcntl(CONTROL_DESCRIPTOR, libc::F_SETFD, libc::FD_CLOEXEC);

@@ -91,7 +91,7 @@ impl Snapshot {
     }
 }
 
-fn user_descriptors() -> io::Result<Vec<(i32, String)>> {
+pub fn user_descriptors() -> io::Result<Vec<(i32, String)>> {
     let entries: Vec<_> = fs::read_dir("/proc/self/fd")?
         .flatten()
         .map(|entry| entry.path())

@@ -11,6 +11,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// A macro that calls itself twice would otherwise never finish; the compiler reports it.
+const EXPANSION_LIMIT: usize = 20_000;
+
 pub struct Cell {
     pub origin: Arc<Origin>,
     /// If not, only the compiler can say whether the rest is to be trusted.
@@ -63,11 +66,14 @@ impl Cell {
             let in_cell = |offset| usize::from(offset) - BODY_START.len();
             let range = in_cell(node.text_range().start())..in_cell(node.text_range().end());
             let known = || cell.definitions.iter().rev().chain(earlier);
+            let expansions = std::cell::Cell::new(0);
             let macros = |name: &str| {
-                known().find_map(|definition| match &definition.kind {
+                let rules = known().find_map(|definition| match &definition.kind {
                     Kind::Macro(rules) if definition.names.contains(name) => Some(rules.clone()),
                     _ => None,
-                })
+                })?;
+                expansions.set(expansions.get() + 1);
+                (expansions.get() < EXPANSION_LIMIT).then_some(rules)
             };
             let reader = Reader {
                 origin: &cell.origin,

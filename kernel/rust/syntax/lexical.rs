@@ -5,11 +5,12 @@ use ra_ap_parser::LexedStr;
 use ra_ap_syntax::{Edition, SourceFile, SyntaxKind, T};
 
 pub const EDITION: Edition = Edition::Edition2024;
+pub const NESTING_LIMIT: usize = 500;
 
 /// Whether `code` could run as it is, or a console should wait for more.
 pub fn completeness(code: &str) -> Completeness {
     let code = blank_commands(code).0;
-    let Some(depth) = open_brackets(&code) else {
+    let Some(depth) = open_brackets(&code).filter(|_| !is_too_deep(&code)) else {
         return Completeness::Invalid;
     };
     let parse = SourceFile::parse(&format!("fn cell() {{{code}\n}}"), EDITION);
@@ -33,6 +34,19 @@ pub fn ends_a_statement(code: &str) -> bool {
     let code = blank_commands(code).0;
     let last = tokens(&code).pop().map(|(kind, _)| kind);
     open_brackets(&code) == Some(0) && matches!(last, None | Some(T![;] | T!['}']))
+}
+
+/// Whether brackets nest so deeply that parsing would overflow the stack.
+pub fn is_too_deep(code: &str) -> bool {
+    let mut depth = 0_usize;
+    tokens(code).iter().any(|(kind, _)| {
+        match kind {
+            T!['('] | T!['['] | T!['{'] => depth += 1,
+            T![')'] | T![']'] | T!['}'] => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > NESTING_LIMIT
+    })
 }
 
 pub fn is_identifier(text: &str) -> bool {

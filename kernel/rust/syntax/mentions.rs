@@ -24,7 +24,15 @@ impl Mentions {
     pub fn of(node: &SyntaxNode) -> Self {
         let tokens: Vec<SyntaxToken> = tokens_of(node).collect();
         let mut mentions = Self::default();
-        for (index, token) in tokens.iter().enumerate() {
+        let can_matter = |token: &SyntaxToken| {
+            token.kind().is_any_identifier()
+                || matches!(token.kind(), STRING | T![|] | T![&] | T![*])
+        };
+        for (index, token) in tokens
+            .iter()
+            .enumerate()
+            .filter(|(_, token)| can_matter(token))
+        {
             let (before, after) = (&tokens[..index], &tokens[index + 1..]);
             let parents: Vec<SyntaxKind> =
                 (token.parent_ancestors().take_while(|parent| parent != node))
