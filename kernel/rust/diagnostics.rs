@@ -122,6 +122,10 @@ impl Diagnostic {
             .any(|text| text.contains("'static"))
     }
 
+    pub fn is_unresolved_name(&self) -> bool {
+        self.message.starts_with("cannot find") || self.message.starts_with("no method named")
+    }
+
     pub fn primary(&self) -> Option<&Span> {
         self.spans.iter().find(|span| span.is_primary)
     }

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 static SOURCES: Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/kernel/rust/runtime");
-const LIBRARY: &str = "libdispatch_cell.so";
+const LIBRARY: &str = "libdispatch_runtime.so";
 const PROGRAM: &str = "dispatch-lab-runner";
 
 /// The `runtime` folder and its program, compiled for one rustc.
@@ -41,7 +41,7 @@ impl Runtime {
             SOURCES.extract(folder)?;
             std::fs::write(
                 folder.join("main.rs"),
-                "fn main() -> std::io::Result<()> { dispatch_cell::serve() }",
+                "fn main() -> std::io::Result<()> { dispatch_runtime::serve() }",
             )?;
             let standard_library = rustc.host_folder()?.join("lib");
             let compile = |arguments: &[&str]| {
@@ -64,12 +64,17 @@ impl Runtime {
                     .args(search_path(&standard_library));
                 run(&mut command, cancel)
             };
-            compile(&["mod.rs", "--crate-name=dispatch_cell", "--crate-type=dylib"])?;
+            compile(&["cell.rs", "--crate-name=dispatch_cell", "--crate-type=rlib"])?;
+            compile(&[
+                "mod.rs",
+                "--crate-name=dispatch_runtime",
+                "--crate-type=dylib",
+            ])?;
             compile(&[
                 "main.rs",
                 "-o",
                 PROGRAM,
-                &format!("--extern=dispatch_cell={LIBRARY}"),
+                &format!("--extern=dispatch_runtime={LIBRARY}"),
             ])?;
             Ok(Made::default())
         })?;
@@ -84,19 +89,24 @@ impl Runtime {
         Command::new(self.entry.folder().join(PROGRAM))
     }
 
-    /// What a cell needs to find `dispatch_cell`, `dispatch_lab` and, unless it has its own, `plotters`.
+    /// What a cell needs to find the runtime, `dispatch_lab` and, unless it has its own, `plotters`.
     pub fn rustc_arguments(&self, toolset: &Toolset) -> Vec<OsString> {
         let mut arguments = self.companion.rustc_arguments();
         if !toolset.dependencies.contains_key("plotters") {
             arguments.extend(self.companion.dependency_argument("plotters"));
         }
-        arguments.push(
-            format!(
-                "--extern=dispatch_cell={}",
-                self.entry.folder().join(LIBRARY).display()
-            )
-            .into(),
-        );
+        for (name, file) in [
+            ("dispatch_cell", "libdispatch_cell.rlib"),
+            ("dispatch_runtime", LIBRARY),
+        ] {
+            arguments.push(
+                format!(
+                    "--extern={name}={}",
+                    self.entry.folder().join(file).display()
+                )
+                .into(),
+            );
+        }
         arguments.extend(search_path("$ORIGIN".as_ref()));
         arguments
     }

@@ -137,7 +137,7 @@ impl Engine {
         let file = self.builder.folder().join("value.json");
         std::fs::write(&file, json)?;
         let cell = self.parse(format!(
-            "let {name}: {type_path} = ::dispatch_cell::read_json({file:?});"
+            "let {name}: {type_path} = ::dispatch_runtime::read_json({file:?});"
         ));
         self.run_cell(&cell, outlet)
     }

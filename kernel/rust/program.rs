@@ -152,7 +152,10 @@ impl Writer<'_> {
             .into_iter()
             .for_each(|definition| program.add_definition(definition));
         let mut end = Generated::default();
-        end.glue(PRELUDE);
+        if !self.repairs.is_without_companion {
+            end.glue(PRELUDE);
+            end.glue("use ::dispatch_runtime::ThroughShow as _;\n");
+        }
         if !self.cell.statements.is_empty() {
             program.bindings = self.bindings();
             let name = format!("cell-{}.rs", self.cell.origin.number);
@@ -195,9 +198,7 @@ impl Writer<'_> {
         text.glue(&format!(
             "#[unsafe(no_mangle)] pub extern \"C\" fn {ENTRY}() {{\n"
         ));
-        text.glue(
-            "use ::dispatch_cell::{AlreadyShown as _, ThroughFormat as _, ThroughShow as _};\n",
-        );
+        text.glue("use ::dispatch_cell::{AlreadyShown as _, ThroughFormat as _};\n");
         for name in loaded {
             let kind = &self.state.variables[*name].type_text;
             text.push(
@@ -217,7 +218,7 @@ impl Writer<'_> {
         }
         let mut body = format!("include!({body_file:?})");
         if self.cell.awaits {
-            let runtime = "::dispatch_cell::lasting(\"#tokio\", || ::tokio::runtime::Runtime::new().unwrap())";
+            let runtime = "::dispatch_cell::lasting(|| ::tokio::runtime::Runtime::new().unwrap())";
             body = format!("{runtime}.block_on(async {{ {body} }})");
         }
         if self.formats.error != "{}" {

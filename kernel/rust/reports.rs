@@ -62,12 +62,9 @@ pub fn compile_failure(
 
 /// The compiler sees only the definitions that a cell names, so it cannot offer the others itself.
 pub fn near_names(errors: &[&Diagnostic], state: &State) -> String {
-    let is_unknown = |error: &&&Diagnostic| {
-        error.message.starts_with("cannot find") || error.message.starts_with("no method named")
-    };
     let Some(wanted) = errors
         .iter()
-        .find(is_unknown)
+        .find(|error| error.is_unresolved_name())
         .and_then(|error| error.message.split('`').nth(1))
     else {
         return String::new();

@@ -31,41 +31,25 @@ pub(super) struct LastWords {
     pub signal: AtomicI32,
 }
 
-/// The error type of a cell, which has already recorded what `?` was applied to.
-pub struct Stopped(());
-
-impl Stopped {
-    #[track_caller]
-    pub fn because(message: std::fmt::Arguments) -> Self {
-        let (message, place) = (message.to_string(), place(Some(Location::caller())));
-        done(|done| done.fault = Some(Fault::QuestionMark { message, place }));
-        Self(())
-    }
-}
-
-impl<E: std::fmt::Display> From<E> for Stopped {
-    #[track_caller]
-    fn from(error: E) -> Self {
-        Self::because(format_args!("{error}"))
-    }
-}
-
-/// Runs the statements of a cell.
-#[inline]
-pub fn run(body: impl FnOnce() -> Result<(), Stopped>) {
-    let mut body = std::mem::ManuallyDrop::new(body);
-    // SAFETY: `catch` calls this exactly once.
-    catch(&mut || drop(unsafe { std::mem::ManuallyDrop::take(&mut body) }()));
-}
-
-/// The top-level statement on `line` starts.
-pub extern "C" fn at(line: u32) {
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_at(line: u32) {
     last_words().line.store(line, Relaxed);
 }
 
-/// The last statement has ended.
-pub extern "C" fn complete() {
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_complete() {
     done(|done| done.completed = true);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_set_value(text: &str) {
+    done(|done| done.value = Some(text.into()));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_stop(message: &str, location: &Location) {
+    let (message, place) = (message.into(), place(Some(location)));
+    done(|done| done.fault = Some(Fault::QuestionMark { message, place }));
 }
 
 pub(super) fn done<T>(change: impl FnOnce(&mut Done) -> T) -> T {
@@ -98,7 +82,7 @@ pub(super) fn last_words() -> &'static LastWords {
 pub(super) fn begin(echo_panics: bool) {
     ECHO_PANICS.store(echo_panics, Relaxed);
     last_words().signal.store(0, Relaxed);
-    at(0);
+    dispatch_lab_at(0);
 }
 
 pub(super) fn install_handlers() {
@@ -118,8 +102,8 @@ pub(super) fn install_handlers() {
     }
 }
 
-#[expect(improper_ctypes_definitions, reason = "both sides are Rust")]
-extern "C" fn catch(body: &mut dyn FnMut()) {
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn dispatch_lab_catch(body: &mut dyn FnMut()) {
     match std::panic::catch_unwind(AssertUnwindSafe(body)) {
         Ok(()) => print_held_panic(),
         Err(payload) => {

@@ -1,8 +1,13 @@
-//! The process in which plain cells run, and the functions that their generated code calls.
+//! The process in which plain cells run.
 //!
-//! This folder is compiled on the user's machine as the shared library `dispatch_cell`, which also
-//! holds `dispatch_lab`. Every cell links to it, so all share one store and one standard library.
+//! This folder is compiled on the user's machine as the shared library `dispatch_runtime`, which also
+//! holds `dispatch_lab`, so all cells share one store and one copy of that crate.
 
+#![expect(improper_ctypes_definitions, reason = "both sides are Rust")]
+
+// A crate of its own; it is named here only so that it is checked.
+#[cfg(clippy)]
+mod cell;
 mod ending;
 mod serve;
 mod snapshot;
@@ -10,7 +15,5 @@ mod store;
 mod value;
 pub mod wire;
 
-pub use ending::*;
 pub use serve::serve;
-pub use store::*;
-pub use value::*;
+pub use value::{ThroughShow, read_json};

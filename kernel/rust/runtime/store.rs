@@ -1,20 +1,18 @@
 //! The variables that outlive their cells.
-//!
-//! A cell copies the variables that it mentions to its stack and back, which needs no code for
-//! their types, so using a variable costs little to compile.
 
-use super::ending::{done, run};
+use super::ending::{dispatch_lab_catch, done};
 use super::wire::{Fault, Run};
 use std::alloc::Layout;
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::marker::PhantomData;
+
 use std::mem::ManuallyDrop;
 
 thread_local! {
     // Never dropped: a cell that exits must not run the destructors of variables that will be restored.
     static STORED: ManuallyDrop<RefCell<BTreeMap<String, Slot>>> = ManuallyDrop::default();
+    static LASTING: RefCell<BTreeMap<TypeId, *mut u8>> = RefCell::default();
     static BOUND: ManuallyDrop<RefCell<Vec<(String, Slot)>>> = ManuallyDrop::default();
 }
 
@@ -24,94 +22,6 @@ struct Slot {
     layout: Layout,
     type_id: TypeId,
     drop: unsafe fn(*mut u8),
-}
-
-/// What [`keep`] returns. The compiler's warning that it is unused spells out `T` for the kernel.
-pub struct TypeOf<T>(PhantomData<T>);
-
-/// Whether the variable is there and is a `T`.
-#[inline]
-pub fn holds<T: 'static>(name: &str) -> bool {
-    has_type(name, TypeId::of::<T>(), Layout::new::<T>())
-}
-
-/// # Safety
-/// [`holds`] must have been true for `T`, and the value must go back through [`restore`].
-#[inline]
-pub unsafe fn load<T>(name: &str) -> T {
-    // SAFETY: the slot holds a `T`, and is not read again until it has been written.
-    unsafe { address(name).cast::<T>().read() }
-}
-
-/// Gives a loaded variable to code that moves it.
-///
-/// # Safety
-/// `*variable` must not be used again, except by [`restore`].
-#[inline]
-pub unsafe fn surrender<T>(name: &str, variable: &mut T) -> T {
-    vacate(name);
-    // SAFETY: with its slot gone, `restore` forgets the original.
-    unsafe { std::ptr::read(variable) }
-}
-
-/// # Safety
-/// `value` must have come from [`load`] with this name.
-#[inline]
-pub unsafe fn restore<T>(name: &str, value: T) {
-    let value = ManuallyDrop::new(value);
-    let slot = address(name);
-    if !slot.is_null() {
-        // SAFETY: the slot was made for a `T`, and its old bytes are the ones that were moved out.
-        unsafe { slot.cast::<ManuallyDrop<T>>().write(value) }
-    }
-}
-
-/// Like [`restore`], for a variable that the cell binds anew: if it did, the old value is dropped.
-///
-/// # Safety
-/// As for [`restore`].
-#[inline]
-pub unsafe fn replace<T>(name: &str, value: T) {
-    let value = ManuallyDrop::new(value);
-    if is_replaced(name) {
-        run(|| {
-            drop(ManuallyDrop::into_inner(value));
-            Ok(())
-        });
-    } else {
-        // SAFETY: the caller's promise is the same.
-        unsafe { restore(name, value) }
-    }
-}
-
-/// Hands a new binding over to later cells.
-#[inline]
-pub fn keep<T: 'static>(name: &str, value: T) -> TypeOf<T> {
-    unsafe fn drop<T>(value: *mut u8) {
-        // SAFETY: only called once, on the slot that was written below.
-        unsafe { value.cast::<T>().drop_in_place() }
-    }
-    let value = ManuallyDrop::new(value);
-    let slot = bind(name, TypeId::of::<T>(), Layout::new::<T>(), drop::<T>);
-    // SAFETY: the slot was just allocated for a `T`.
-    unsafe { slot.cast::<ManuallyDrop<T>>().write(value) };
-    TypeOf(PhantomData)
-}
-
-/// A value that lives as long as the runner, made on first use. Each name has one type.
-pub fn lasting<T: 'static>(name: &str, make: impl FnOnce() -> T) -> &'static T {
-    let found = STORED.with(|stored| stored.borrow().get(name).copied());
-    let slot = found
-        .filter(|slot| slot.type_id == TypeId::of::<T>())
-        .unwrap_or_else(|| Slot {
-            value: Box::into_raw(Box::new(make())).cast(),
-            layout: Layout::new::<T>(),
-            type_id: TypeId::of::<T>(),
-            drop: |_| {},
-        });
-    STORED.with(|stored| stored.borrow_mut().insert(name.into(), slot));
-    // SAFETY: the type was checked, and nothing removes this slot.
-    unsafe { &*slot.value.cast() }
 }
 
 pub(super) fn discard(name: &str) {
@@ -140,7 +50,8 @@ pub(super) fn settle(request: &Run) {
     }
 }
 
-fn has_type(name: &str, type_id: TypeId, layout: Layout) -> bool {
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_has_type(name: &str, &type_id: &TypeId, &layout: &Layout) -> bool {
     let slot = STORED.with(|stored| stored.borrow().get(name).copied());
     let matches = slot.is_some_and(|slot| slot.type_id == type_id && slot.layout == layout);
     if !matches {
@@ -152,11 +63,13 @@ fn has_type(name: &str, type_id: TypeId, layout: Layout) -> bool {
     matches
 }
 
-// The functions that cells call are `extern "C"` so that they cannot unwind: a caller then needs no
-// clean-up code, which for a map or a vector of boxes is most of the time to compile it.
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_lasting(type_id: &TypeId, make: &dyn Fn() -> *mut u8) -> *mut u8 {
+    LASTING.with_borrow_mut(|values| *values.entry(*type_id).or_insert_with(make))
+}
 
-#[expect(improper_ctypes_definitions, reason = "both sides are Rust")]
-extern "C" fn address(name: &str) -> *mut u8 {
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_address(name: &str) -> *mut u8 {
     STORED.with(|stored| {
         stored
             .borrow()
@@ -165,12 +78,23 @@ extern "C" fn address(name: &str) -> *mut u8 {
     })
 }
 
-#[expect(improper_ctypes_definitions, reason = "both sides are Rust")]
-extern "C" fn is_replaced(name: &str) -> bool {
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_vacate_if_complete(name: &str) -> bool {
     done(|done| done.completed) && vacate(name)
 }
 
-fn bind(name: &str, type_id: TypeId, layout: Layout, drop: unsafe fn(*mut u8)) -> *mut u8 {
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_vacate(name: &str) {
+    vacate(name);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_bind(
+    name: &str,
+    &type_id: &TypeId,
+    &layout: &Layout,
+    drop: unsafe fn(*mut u8),
+) -> *mut u8 {
     // SAFETY: the size is not zero.
     let value = unsafe { std::alloc::alloc(padded(layout)) };
     if value.is_null() {
@@ -202,16 +126,13 @@ fn padded(layout: Layout) -> Layout {
 
 impl Slot {
     fn destroy(self) {
-        run(|| {
-            // SAFETY: the slot is full, and is in no map any more.
-            unsafe { (self.drop)(self.value) };
-            Ok(())
-        });
+        // SAFETY: the slot is full, and is in no map any more.
+        dispatch_lab_catch(&mut || unsafe { (self.drop)(self.value) });
         self.free();
     }
 
     fn free(self) {
-        // SAFETY: `bind` allocated it with this layout.
+        // SAFETY: it was allocated with this layout.
         unsafe { std::alloc::dealloc(self.value, padded(self.layout)) }
     }
 }
