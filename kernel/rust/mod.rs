@@ -26,6 +26,7 @@ mod state;
 mod syntax;
 
 pub use self::evcxr::run_as_collaborator;
+pub use runtime::Bindable;
 pub use syntax::lexical::{completeness, ends_a_statement, is_identifier};
 
 use crate::interpreter::outlet::Outlet;
@@ -126,19 +127,20 @@ impl Engine {
         Ok(())
     }
 
-    /// Makes a variable of the type `type_path` from its JSON.
-    pub fn bind(
+    /// Makes a variable that holds a copy of `value`.
+    pub fn bind<T: Bindable>(
         &mut self,
         name: &str,
-        type_path: &str,
-        json: &[u8],
+        value: &T,
         outlet: &mut Outlet,
     ) -> Result<(), Failure> {
         let file = self.builder.folder().join("value.json");
-        std::fs::write(&file, json)?;
-        let cell = self.parse(format!(
-            "let {name}: {type_path} = ::dispatch_runtime::read_json({file:?});"
-        ));
+        std::fs::write(
+            &file,
+            serde_json::to_vec(value).map_err(std::io::Error::from)?,
+        )?;
+        let read = format!("<::{} as ::dispatch_runtime::Bindable>::read_json", T::PATH);
+        let cell = self.parse(format!("let {name} = {read}({file:?});"));
         self.run_cell(&cell, outlet)
     }
 

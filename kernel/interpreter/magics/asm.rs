@@ -113,12 +113,12 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
         [only] => {
             let assembly = read(only, None)?;
             context.show(&assembly)?;
-            context.bind(call, "dispatch_lab::inspect::code::Assembly", &assembly)
+            context.bind(call, &assembly)
         }
         [left, right] => {
             let comparison = Comparison::new(read(left, None)?, read(right, Some(left))?);
             context.show(&comparison)?;
-            context.bind(call, "dispatch_lab::inspect::code::Comparison", &comparison)
+            context.bind(call, &comparison)
         }
         _ => Err(Failure::usage(
             "`%asm` compares two functions, so it takes one `--vs`.",

@@ -79,7 +79,7 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
     }
     let report = time(&arguments.suite()?, context)?.titled(&arguments.title.unwrap_or_default());
     // First, so that the samples outlive a plot that cannot be drawn.
-    context.bind(call, "dispatch_lab::measure::Report", &report)?;
+    context.bind(call, &report)?;
     match arguments.show {
         Part::All => context.show(report),
         Part::Table => context.show(report.table()),

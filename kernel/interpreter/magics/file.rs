@@ -121,7 +121,7 @@ fn run(call: &Call, context: &mut Context, default_name: &str) -> Result<(), Fai
             context.outlet.emit(Event::Stream(Stream::Stderr, shown));
         }
     }
-    context.bind(call, "dispatch_lab::display::Outcome", &outcome)
+    context.bind(call, &outcome)
 }
 
 /// The failure that `--expect` could name, with its kind. Any other is an `Err`.

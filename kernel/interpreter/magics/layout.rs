@@ -13,7 +13,7 @@ pub(super) const MAGIC: Magic = Magic {
     run: |call, context| {
         let layouts = inspect(call, context, layouts)?;
         context.show(&layouts)?;
-        context.bind(call, "dispatch_lab::inspect::structure::Layouts", &layouts)
+        context.bind(call, &layouts)
     },
 };
 

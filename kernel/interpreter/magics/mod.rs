@@ -15,7 +15,7 @@ pub use assist::{complete, inspect};
 
 use super::outlet::Outlet;
 use super::{Failure, Options, console};
-use crate::rust::Engine;
+use crate::rust::{Bindable, Engine};
 use arguments::Call;
 use dispatch_lab::display::Show;
 use dispatch_lab::suggest;
@@ -96,19 +96,12 @@ impl Context<'_, '_> {
         self.outlet.show(value.artifact(), None)
     }
 
-    /// Carries out `--as`, if it was given. `type_path` is how a cell names the value's type, such
-    /// as `dispatch_lab::measure::Report`.
-    fn bind(
-        &mut self,
-        call: &Call,
-        type_path: &str,
-        value: &impl serde::Serialize,
-    ) -> Result<(), Failure> {
-        let Some(name) = &call.variable else {
-            return Ok(());
-        };
-        let json = serde_json::to_vec(value).map_err(std::io::Error::from)?;
-        self.rust.bind(name, type_path, &json, self.outlet)
+    /// Carries out `--as`, if it was given.
+    fn bind(&mut self, call: &Call, value: &impl Bindable) -> Result<(), Failure> {
+        match &call.variable {
+            Some(name) => self.rust.bind(name, value, self.outlet),
+            None => Ok(()),
+        }
     }
 
     /// Runs a program in the notebook's folder, with its output and prompts in the cell.

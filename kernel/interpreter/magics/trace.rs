@@ -35,5 +35,5 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
     };
     let trace = trace(context.workspace, &source, &function, &stepping)?;
     context.show(&trace)?;
-    context.bind(call, "dispatch_lab::inspect::code::Trace", &trace)
+    context.bind(call, &trace)
 }

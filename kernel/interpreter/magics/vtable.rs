@@ -15,6 +15,6 @@ pub(super) const MAGIC: Magic = Magic {
     run: |call, context| {
         let vtables = inspect(call, context, vtables)?;
         context.show(&vtables)?;
-        context.bind(call, "dispatch_lab::inspect::structure::Vtables", &vtables)
+        context.bind(call, &vtables)
     },
 };

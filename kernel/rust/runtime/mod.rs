@@ -16,4 +16,4 @@ mod value;
 pub mod wire;
 
 pub use serve::serve;
-pub use value::{ThroughShow, read_json};
+pub use value::{Bindable, ThroughShow};

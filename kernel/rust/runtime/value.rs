@@ -13,8 +13,34 @@ impl<T: Show + ?Sized> ThroughShow for &T {
     }
 }
 
-/// The value of `--as NAME`.
-pub fn read_json<T: serde::de::DeserializeOwned>(path: &str) -> T {
-    let bytes = std::fs::read(path).expect("the kernel has written this file");
-    serde_json::from_slice(&bytes).expect("the kernel has written this type")
+/// A type that `--as NAME` can bind.
+pub trait Bindable: serde::Serialize {
+    /// How a cell names the type.
+    const PATH: &str;
+    fn read_json(file: &str) -> Self;
 }
+
+// Not a blanket impl, or each cell would spend a second on compiling the deserialiser.
+macro_rules! bindable {
+    ($($path:ty),* $(,)?) => {$(
+        impl Bindable for $path {
+            const PATH: &str = stringify!($path);
+
+            #[inline(never)]
+            fn read_json(file: &str) -> Self {
+                let bytes = std::fs::read(file).expect("the kernel has written this file");
+                serde_json::from_slice(&bytes).expect("the kernel has written this type")
+            }
+        }
+    )*};
+}
+
+bindable![
+    dispatch_lab::display::Outcome,
+    dispatch_lab::inspect::code::Assembly,
+    dispatch_lab::inspect::code::Comparison,
+    dispatch_lab::inspect::code::Trace,
+    dispatch_lab::inspect::structure::Layouts,
+    dispatch_lab::inspect::structure::Vtables,
+    dispatch_lab::measure::Report,
+];
