@@ -1,7 +1,7 @@
 //! A program to a library, through evcxr.
 
 use super::diagnostics::{self, Diagnostic};
-use super::evcxr::{Build, Evcxr, Plan, Role, Toolset};
+use super::evcxr::{Build, Evcxr, Role, Toolset};
 use super::libraries::{Dependencies, Runtime};
 use super::program::{MAIN_FILE, Program};
 use super::state::State;
@@ -121,12 +121,17 @@ impl Builder {
             MAIN_FILE,
             "--crate-type=cdylib",
             "--error-format=json",
-            "-Ccodegen-units=1",
             "--force-warn=unused_results",
             "-L.",
         ];
         let mut arguments: Vec<OsString> = fixed.map(OsString::from).into();
         arguments.extend(runtime.rustc_arguments(toolset));
+        // One unit is quickest for a small cell, and has one copy of each table. A plot is so much code
+        // that rustc's own choice of several units, on every core, is quicker.
+        let mentions = |name: &str| program.names.contains(name);
+        if !(mentions("plotters") || mentions(".plotters")) || mentions("Bench") {
+            arguments.push("-Ccodegen-units=1".into());
+        }
         // Each static that is already alive is linked to where it lives, not to this library's copy.
         let statics = program
             .definitions
@@ -136,17 +141,14 @@ impl Builder {
             let address = state.statics.get(&item.symbol)?.address;
             Some(format!("-Clink-arg=-Wl,--defsym={}={address:#x}", item.symbol).into())
         }));
-        let plan = Plan {
-            toolset: toolset.clone(),
-            folder: self.folder.clone(),
-            arguments,
-            link,
-        };
+        arguments.extend((!link).then(|| "--emit=metadata".into()));
+        let mut rustc = toolset.cell_command();
+        rustc.current_dir(&self.folder).args(arguments);
         self.libraries_made += 1;
         let library = self
             .folder
             .join(format!("libcell-{}.so", self.libraries_made));
-        let build = self.evcxr.build(&plan, &library, outlet);
+        let build = self.evcxr.build(toolset, rustc, &library, outlet);
         for name in program.files.keys().filter(|name| *name != MAIN_FILE) {
             std::fs::remove_file(self.folder.join(name))?;
         }

@@ -122,8 +122,16 @@ impl Diagnostic {
             .any(|text| text.contains("'static"))
     }
 
-    pub fn is_unresolved_name(&self) -> bool {
-        self.message.starts_with("cannot find") || self.message.starts_with("no method named")
+    /// The name that the compiler could not find, if that is the error.
+    pub fn unresolved_name(&self) -> Option<&str> {
+        let starts = [
+            "cannot find",
+            "no method named",
+            "unresolved import",
+            "failed to resolve",
+        ];
+        let is_unresolved = starts.iter().any(|start| self.message.starts_with(start));
+        self.message.split('`').nth(1).filter(|_| is_unresolved)
     }
 
     pub fn primary(&self) -> Option<&Span> {

@@ -130,7 +130,6 @@ impl Engine {
             self.check_syntax(cell, outlet)?;
         }
         let mut repairs = Repairs::default();
-        let mut failure_with_companion = None;
         for _ in 0..ROUNDS {
             let (mut state, mut losses) = self
                 .state
@@ -147,6 +146,7 @@ impl Engine {
                 state: &state,
                 repairs: &repairs,
                 formats: &self.formats,
+                companion_names: &self.companion_names,
             };
             let program = writer.write();
             let Some(Compiled {
@@ -177,23 +177,18 @@ impl Engine {
                 .iter()
                 .filter(|found| found.is_error())
                 .collect();
-            let mut departed = self.departed.clone();
-            departed.extend(losses.into_iter().map(|loss| (loss.name, loss.cause)));
-            let mut failure =
-                reports::compile_failure(&errors, &program, cell, &repairs, &departed);
-            failure.message += &reports::near_names(&errors, &state);
-            let needs_companion = repairs.is_without_companion
-                && errors.iter().any(|error| error.is_unresolved_name());
-            if let Some(earlier) = failure_with_companion.take_if(|_| needs_companion) {
-                return Err(earlier);
-            }
-            let was_with_companion = !repairs.is_without_companion;
             if !repairs.learn(&errors, &program, cell) {
+                let mut departed = self.departed.clone();
+                departed.extend(losses.into_iter().map(|loss| (loss.name, loss.cause)));
+                let mut failure =
+                    reports::compile_failure(&errors, &program, cell, &repairs, &departed);
+                failure.message += &reports::near_names(&errors, &state);
                 self.last_errors = errors.into_iter().cloned().collect();
                 return Err(failure);
             }
-            if was_with_companion {
-                failure_with_companion = Some(failure);
+            if !program.has_companion {
+                let missing = errors.iter().filter_map(|error| error.unresolved_name());
+                self.companion_names.extend(missing.map(String::from));
             }
         }
         Err(Failure::new(

@@ -61,6 +61,8 @@ pub struct Engine {
     formats: commands::Formats,
     cancel: Cancel,
     cells_seen: usize,
+    /// Names that call for the companion crate. The compiler teaches those of its prelude.
+    companion_names: syntax::Names,
     /// Why each variable that once existed is gone, to explain a later "cannot find value".
     departed: BTreeMap<String, String>,
     last_errors: Vec<diagnostics::Diagnostic>,
@@ -83,6 +85,9 @@ impl Engine {
             formats: commands::Formats::default(),
             cancel: workspace.cancel().clone(),
             cells_seen: 0,
+            companion_names: ["dispatch_lab", "dispatch_runtime", "plotters"]
+                .map(String::from)
+                .into(),
             departed: BTreeMap::new(),
             last_errors: Vec::new(),
             source: None,

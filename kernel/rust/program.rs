@@ -27,6 +27,9 @@ pub struct Program {
     /// All that the program mentions.
     pub names: Names,
     pub calls_own_display: bool,
+    /// Loading the companion crate takes time, and its serde_json makes comparisons such as
+    /// `6 == v.iter().sum()` ambiguous, so a cell gets it only if it needs it.
+    pub has_companion: bool,
 }
 
 pub struct Writer<'a> {
@@ -34,6 +37,7 @@ pub struct Writer<'a> {
     pub state: &'a State,
     pub repairs: &'a Repairs,
     pub formats: &'a Formats,
+    pub companion_names: &'a Names,
 }
 
 impl Program {
@@ -45,6 +49,7 @@ impl Program {
             bindings: Vec::new(),
             names: Names::new(),
             calls_own_display: false,
+            has_companion: false,
         }
     }
 
@@ -147,12 +152,14 @@ impl Writer<'_> {
             && needed
                 .iter()
                 .any(|definition| definition.tokens.contains("fn evcxr_display "));
+        program.has_companion =
+            self.repairs.wants_companion || !reached.names.is_disjoint(self.companion_names);
         program.names = reached.names;
         needed
             .into_iter()
             .for_each(|definition| program.add_definition(definition));
         let mut end = Generated::default();
-        if !self.repairs.is_without_companion {
+        if program.has_companion {
             end.glue(PRELUDE);
             end.glue("use ::dispatch_runtime::ThroughShow as _;\n");
         }

@@ -25,9 +25,8 @@ pub struct Repairs {
     /// Older definitions that no longer compile, each with its error.
     pub set_aside: Vec<(Arc<Definition>, Diagnostic)>,
     pub has_no_own_display: bool,
-    /// serde_json, which the companion crate loads, makes comparisons such as `6 == v.iter().sum()`
-    /// ambiguous. A cell that does not use the crate can do without it.
-    pub is_without_companion: bool,
+    /// The cell may use a name from the companion crate's prelude.
+    pub wants_companion: bool,
     /// When the compiler does not say which binding borrows, all are left out and then let back in
     /// one at a time. This is the latest.
     on_trial: Option<String>,
@@ -74,10 +73,8 @@ impl Repairs {
                     .filter(|error| learn(repairs, error, program, cell).is_some())
                     .count()
             };
-        let is_ambiguous =
-            |error: &&Diagnostic| ["E0282", "E0283", "E0284"].contains(&error.code());
-        if errors.iter().all(is_ambiguous) && !errors.is_empty() && !self.is_without_companion {
-            self.is_without_companion = true;
+        if !program.has_companion && errors.iter().any(|error| error.unresolved_name().is_some()) {
+            self.wants_companion = true;
             return true;
         }
         if learn_all(self, Self::conflict) > 0 || learn_all(self, Self::broken_definition) > 0 {

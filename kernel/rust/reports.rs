@@ -62,11 +62,7 @@ pub fn compile_failure(
 
 /// The compiler sees only the definitions that a cell names, so it cannot offer the others itself.
 pub fn near_names(errors: &[&Diagnostic], state: &State) -> String {
-    let Some(wanted) = errors
-        .iter()
-        .find(|error| error.is_unresolved_name())
-        .and_then(|error| error.message.split('`').nth(1))
-    else {
+    let Some(wanted) = errors.iter().find_map(|error| error.unresolved_name()) else {
         return String::new();
     };
     let defined = state

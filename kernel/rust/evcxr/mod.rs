@@ -5,22 +5,24 @@
 //!
 //! - The source: the kernel writes the cell's program and asks evcxr for a build. evcxr applies its
 //!   commands and dependencies, and has cargo bring those up to date.
-//! - The compiler: cargo calls [`wrapper`] for evcxr's crate, and that compiles the kernel's program.
+//! - The compiler: cargo calls [`wrapper`] for evcxr's crate, which records cargo's compiler, flags
+//!   and dependencies, and supplies the kernel's program, compiled with them, as that crate.
 //! - The runner: evcxr hands over the library, and the kernel's own runner loads it.
 
 mod host;
 mod wrapper;
 
 pub use host::{Answer, Question};
-pub use wrapper::{Plan, Toolset};
+pub use wrapper::Toolset;
 
 use super::helper::Helper;
 use crate::interpreter::Failure;
 use crate::interpreter::outlet::Outlet;
+use dispatch_lab::process::Group;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 /// The names under which the kernel's binary is one of evcxr's collaborators.
 const HOST: &str = "evcxr-host";
@@ -30,7 +32,7 @@ const PRETENDER: &str = "rustc-pretender";
 const FOLDER_VARIABLE: &str = "DISPATCH_LAB_HOST_FOLDER";
 
 const LIBRARY_SOURCES: &str = "standard-library";
-const PLAN_FILE: &str = "plan.json";
+const COMPILED_FILE: &str = "compiled.so";
 const TOOLSET_FILE: &str = "toolset.json";
 const DIAGNOSTICS_FILE: &str = "diagnostics.json";
 const LIBRARY_FILE: &str = "library.so";
@@ -72,7 +74,7 @@ pub struct Evcxr {
 }
 
 pub enum Build {
-    /// cargo's compiler or dependencies are not those of the plan, so nothing was compiled.
+    /// cargo's compiler or dependencies are not those that were used, so the result is void.
     ToolsetChanged,
     /// rustc's messages, as lines of JSON; and whether it succeeded.
     Compiled(String, bool),
@@ -117,7 +119,6 @@ impl Evcxr {
         let host = match self.host.take() {
             Some(host) => host,
             None => {
-                let _ = fs::remove_file(self.folder.join(PLAN_FILE));
                 let mut host = Helper::spawn(&mut self.command())?;
                 for command in self
                     .settings
@@ -171,45 +172,39 @@ impl Evcxr {
         Ok(serde_json::from_slice(&json).map_err(io::Error::from)?)
     }
 
-    /// Compiles `plan`. On success the library is at `destination`.
+    /// Builds with `rustc`, a command made from `toolset`. On success the library is at `destination`.
     pub fn build(
         &mut self,
-        plan: &Plan,
+        toolset: &Toolset,
+        mut rustc: Command,
         destination: &Path,
         outlet: &mut Outlet,
     ) -> Result<Build, Failure> {
         self.catch_up(outlet)?;
-        let (plan_file, diagnostics_file) = (
-            self.folder.join(PLAN_FILE),
-            self.folder.join(DIAGNOSTICS_FILE),
-        );
-        let _ = fs::remove_file(&diagnostics_file);
-        fs::write(
-            &plan_file,
-            serde_json::to_vec(plan).map_err(io::Error::from)?,
-        )?;
-        let answer = self.ask(&Question::Execute(host::ANY_CODE.into()), outlet);
-        fs::remove_file(plan_file)?;
-        match (answer?, fs::read(diagnostics_file)) {
-            (answer, Ok(diagnostics)) => {
-                let succeeded = matches!(answer, Answer::Shown(_));
-                if succeeded {
-                    fs::rename(self.folder.join(LIBRARY_FILE), destination)?;
-                }
-                Ok(Build::Compiled(
-                    String::from_utf8_lossy(&diagnostics).into_owned(),
-                    succeeded,
-                ))
-            }
-            (Answer::Shown(_), _) if !self.toolset(outlet)?.matches(&plan.toolset) => {
-                Ok(Build::ToolsetChanged)
-            }
-            (Answer::Shown(_), _) => Err(Failure::new(
-                "Error",
-                "cargo did not call the kernel's compiler wrapper.",
-            )),
-            (failed, _) => Err(failed.into_failure()),
+        let diagnostics = self.folder.join(DIAGNOSTICS_FILE);
+        let _ = fs::remove_file(&diagnostics);
+        let _ = fs::remove_file(self.folder.join(COMPILED_FILE));
+        let until_rustc_ends = fs::File::create(&diagnostics)?;
+        until_rustc_ends.lock()?;
+        rustc.arg("-o").arg(self.folder.join(COMPILED_FILE));
+        rustc
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(until_rustc_ends);
+        // Started now, since cargo takes a third of a small cell's time to find that nothing has changed.
+        let mut compilation = Group::spawn(&mut rustc)?;
+        drop(rustc);
+        match self.ask(&Question::Execute(host::ANY_CODE.into()), outlet)? {
+            Answer::Shown(_) if self.toolset(outlet)?.matches(toolset) => {}
+            Answer::Shown(_) => return Ok(Build::ToolsetChanged),
+            failed => return Err(failed.into_failure()),
         }
+        fs::rename(self.folder.join(LIBRARY_FILE), destination)?;
+        let succeeded = compilation.leader.wait()?.success();
+        Ok(Build::Compiled(
+            String::from_utf8_lossy(&fs::read(diagnostics)?).into_owned(),
+            succeeded,
+        ))
     }
 
     fn catch_up(&mut self, outlet: &mut Outlet) -> Result<(), Failure> {

@@ -1,9 +1,10 @@
 //! What cargo calls in the place of rustc.
 
-use super::{DIAGNOSTICS_FILE, PLAN_FILE, TOOLSET_FILE};
+use super::{COMPILED_FILE, DIAGNOSTICS_FILE, TOOLSET_FILE};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -20,19 +21,10 @@ pub struct Toolset {
     pub rustc: PathBuf,
     pub flags: Vec<String>,
     search_paths: Vec<String>,
+    /// As cargo passes it, so with `:build_env`.
+    environment: Vec<(OsString, OsString)>,
     /// Each dependency's library by its name in Rust, with the time at which it was built.
     pub dependencies: BTreeMap<String, (PathBuf, SystemTime)>,
-}
-
-/// What to compile in the place of evcxr's crate.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Plan {
-    /// What the program was written for.
-    pub toolset: Toolset,
-    pub folder: PathBuf,
-    pub arguments: Vec<std::ffi::OsString>,
-    /// Whether a library is wanted, or only a check.
-    pub link: bool,
 }
 
 impl Toolset {
@@ -42,8 +34,27 @@ impl Toolset {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.rustc);
+        command.envs(self.environment.iter().cloned());
         command.args(&self.flags).args(self.dependency_arguments());
         command
+    }
+
+    /// A command for compiling a cell.
+    pub fn cell_command(&self) -> Command {
+        let mut rustc = self.command();
+        // The kernel learns the types of variables from warnings, and needs them in full. That takes
+        // unstable options; the cell itself gets no features that its toolchain would refuse.
+        rustc.args([
+            "-Ztrim-diagnostic-paths=no",
+            "-Zwrite-long-types-to-disk=no",
+        ]);
+        if !self.rustc.to_string_lossy().contains("nightly")
+            && std::env::var_os("RUSTC_BOOTSTRAP").is_none()
+        {
+            rustc.arg("-Zallow-features=");
+        }
+        rustc.env("RUSTC_BOOTSTRAP", "1");
+        rustc
     }
 
     /// What rustc needs to find the dependencies.
@@ -66,39 +77,15 @@ pub fn compile(folder: &Path) -> anyhow::Result<ExitCode> {
     let library = Path::new(out).join(EVCXR_LIBRARY);
     let toolset = read_toolset(&arguments)?;
     fs::write(folder.join(TOOLSET_FILE), serde_json::to_vec(&toolset)?)?;
-    File::create(&library)?;
-    let plan = fs::read(folder.join(PLAN_FILE))
-        .ok()
-        .map(|json| serde_json::from_slice::<Plan>(&json));
-    let Some(plan) = plan
-        .transpose()?
-        .filter(|plan| plan.toolset.matches(&toolset))
-    else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    let mut rustc = toolset.command();
-    rustc.current_dir(plan.folder).args(plan.arguments);
-    match plan.link {
-        true => rustc.arg("-o").arg(library),
-        false => rustc.arg("--emit=metadata"),
-    };
-    // The kernel learns the types of variables from warnings, and needs them in full. That takes
-    // unstable options; the cell itself gets no features that its toolchain would refuse.
-    rustc.args([
-        "-Ztrim-diagnostic-paths=no",
-        "-Zwrite-long-types-to-disk=no",
-    ]);
-    if !toolset.rustc.to_string_lossy().contains("nightly")
-        && std::env::var_os("RUSTC_BOOTSTRAP").is_none()
-    {
-        rustc.arg("-Zallow-features=");
+    // The kernel started rustc when it asked for this build; that file is locked until rustc ends.
+    if let Ok(diagnostics) = File::open(folder.join(DIAGNOSTICS_FILE)) {
+        diagnostics.lock_shared()?;
     }
-    rustc.env("RUSTC_BOOTSTRAP", "1");
-    // Kept from evcxr, which would try repairs of its own and compile again.
-    Err(rustc
-        .stderr(File::create(folder.join(DIAGNOSTICS_FILE))?)
-        .exec()
-        .into())
+    // evcxr never sees a failure, or it would try repairs of its own and compile again.
+    if fs::rename(folder.join(COMPILED_FILE), &library).is_err() {
+        File::create(library)?;
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Leaves cargo content without compiling: the analyser only reads sources.
@@ -149,6 +136,9 @@ fn read_toolset(arguments: &[String]) -> anyhow::Result<Toolset> {
     let mut words = arguments.iter();
     let mut toolset = Toolset {
         rustc: words.next().context("cargo named no compiler")?.into(),
+        environment: std::env::vars_os()
+            .filter(|(name, _)| name != "CARGO_MAKEFLAGS")
+            .collect(),
         ..Toolset::default()
     };
     while let Some(word) = words.next() {
