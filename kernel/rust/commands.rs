@@ -9,7 +9,9 @@ use dispatch_lab::process::describe_exit;
 use dispatch_lab::render::table::TextTable;
 use std::process::Command;
 
-pub const CHECKS_COMMAND: &str = ":checks";
+const OWN_HELP: &str = "\
+:checks           Set overflow checks and debug assertions (0/1)
+:forget           Remove a definition, such as Dog::legs or impl Drop for Dog";
 
 pub struct Formats {
     pub value: String,
@@ -60,6 +62,23 @@ impl Engine {
                     "All variables are gone."
                 })
                 .into()
+            }
+            ":forget" => {
+                let labels = || {
+                    self.state
+                        .definitions
+                        .iter()
+                        .map(|definition| &definition.label)
+                };
+                if !labels().any(|label| label == argument) {
+                    let near = dispatch_lab::suggest(argument, labels());
+                    return Err(Failure::usage(format!(
+                        "There is no definition `{argument}`.{near}"
+                    )));
+                }
+                let mut cell = self.parse(String::new());
+                cell.forgets.insert(argument.into());
+                return self.run_cell(&cell, outlet);
             }
             ":fmt" => {
                 formats.value = (if argument.is_empty() {
@@ -121,7 +140,7 @@ impl Engine {
                 ));
                 return Ok(());
             }
-            CHECKS_COMMAND if ["0", "1"].contains(&argument) => {
+            ":checks" if ["0", "1"].contains(&argument) => {
                 let on = argument == "1";
                 for check in ["OVERFLOW_CHECKS", "DEBUG_ASSERTIONS"] {
                     self.builder.evcxr.run_command(
@@ -131,7 +150,7 @@ impl Engine {
                 }
                 format!("Overflow checks and debug assertions: {on}")
             }
-            CHECKS_COMMAND => {
+            ":checks" => {
                 return Err(Failure::usage(
                     "`:checks 1` turns on overflow checks and debug assertions, and `:checks 0` turns them off.",
                 ));
@@ -145,9 +164,7 @@ impl Engine {
                     .unwrap_or_default()
                     .1;
                 match name {
-                    ":help" => format!(
-                        "{text}{CHECKS_COMMAND:17} Set overflow checks and debug assertions (0/1)"
-                    ),
+                    ":help" => format!("{text}{OWN_HELP}"),
                     _ => text.trim_end().into(),
                 }
             }

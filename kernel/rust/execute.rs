@@ -40,6 +40,7 @@ impl Engine {
             .collect();
         notes.dedup();
         notes.extend(reports::set_aside(&prepared.repairs));
+        notes.extend(reports::surprises(cell, &prepared.state));
         outlet.note(&notes.join("\n\n"));
 
         let types: BTreeMap<&str, &str> = prepared
@@ -131,9 +132,13 @@ impl Engine {
         }
         let mut repairs = Repairs::default();
         for _ in 0..ROUNDS {
-            let (mut state, mut losses) = self
+            let forgotten = self
                 .state
-                .with_definitions(&cell.definitions, &repairs.superseded);
+                .definitions
+                .iter()
+                .filter(|old| cell.forgets.contains(&old.label));
+            let removed: Vec<_> = forgotten.chain(&repairs.superseded).cloned().collect();
+            let (mut state, mut losses) = self.state.with_definitions(&cell.definitions, &removed);
             losses.extend(repairs.unloadable.iter().filter_map(|name| {
                 let cause = format!(
                     "its type `{}` cannot be named",

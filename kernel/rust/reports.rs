@@ -6,7 +6,7 @@ use super::repairs::{Repairs, is_about_variables};
 use super::runner::describe_lacks;
 use super::runtime::wire::{Fault, Place};
 use super::state::{Loss, State};
-use super::syntax::Cell;
+use super::syntax::{Cell, Definition, Kind};
 use crate::interpreter::Failure;
 use dispatch_lab::process::describe_exit;
 use std::collections::BTreeMap;
@@ -83,6 +83,35 @@ pub fn set_aside(repairs: &Repairs) -> impl Iterator<Item = String> {
             definition.label
         )
     })
+}
+
+/// Where the cell means less than it seems to.
+pub fn surprises(cell: &Cell, state: &State) -> Vec<String> {
+    let is_in_a_trait = |member: &Definition| {
+        state
+            .definitions
+            .iter()
+            .any(|other| !other.members.is_disjoint(&member.names))
+    };
+    let older = state
+        .definitions
+        .iter()
+        .filter(|old| old.origin.number != cell.origin.number);
+    let hiding = older.filter(|old| matches!(&old.kind, Kind::Member(header) if !header.self_names.is_disjoint(&cell.implemented)) && is_in_a_trait(old));
+    let mut notes: Vec<String> = hiding
+  .map(|old| format!("`{0}` from an earlier cell still hides the trait's method. `:forget {0}` removes it.", old.label))
+  .collect();
+    if cell.statements.is_empty()
+        && cell
+            .definitions
+            .iter()
+            .any(|new| new.names.contains("main"))
+    {
+        notes.push(
+            "`main` is defined but not run. Call it, or start the cell with `%%rust`.".into(),
+        );
+    }
+    notes
 }
 
 /// One line for each cause.

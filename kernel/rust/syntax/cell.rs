@@ -1,6 +1,7 @@
 //! One cell, sorted into what it defines and what it does.
 
 use super::definition::Reader;
+use super::header::Header;
 use super::macros::{self, Macros};
 use super::{
     BODY_START, Definition, Kind, Mentions, Names, Origin, parse_body, plain_name, tokens_of,
@@ -25,6 +26,10 @@ pub struct Cell {
     pub awaits: bool,
     /// The crates of `extern crate` lines.
     pub crates: Vec<String>,
+    /// The types that have an `impl` block here, even an empty one.
+    pub implemented: Names,
+    /// The labels of older definitions to remove.
+    pub forgets: Names,
     /// Names whose definitions are to be compiled although no statement uses them.
     pub also_mentions: Names,
 }
@@ -57,6 +62,8 @@ impl Cell {
             ends_in_value: false,
             awaits: false,
             crates: Vec::new(),
+            implemented: Names::new(),
+            forgets: Names::new(),
             also_mentions: Default::default(),
         };
         // In code that does not parse, a node can run on into the closing brace that was added.
@@ -95,6 +102,11 @@ impl Cell {
             cell.crates.extend(
                 ast::ExternCrate::cast(node.clone())
                     .and_then(|item| Some(item.name_ref()?.to_string())),
+            );
+            cell.implemented.extend(
+                ast::Impl::cast(node.clone())
+                    .iter()
+                    .flat_map(|block| Header::of(block).self_names),
             );
             match definitions {
                 Some(definitions) => cell
