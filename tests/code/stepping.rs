@@ -89,6 +89,18 @@ fn rust_tables_are_named() {
 }
 
 #[test]
+fn equal_methods_of_one_type_are_said_to_share_a_name() {
+    let rust = "trait T { fn a(&self) -> u8; fn b(&self) -> u8; fn c(&self) -> u8; }
+                impl T for u8 { fn a(&self) -> u8 { 1 } fn b(&self) -> u8 { 1 } fn c(&self) -> u8 { 2 } }
+                fn second(t: &dyn T) -> u8 { t.b() }
+                fn third(t: &dyn T) -> u8 { t.c() }";
+    let rust = source("notebook.rs", rust, "");
+    let told = |call| stepped(&rust, call).listing().concat();
+    check_mentions(&told("second(&0u8)"), "equal methods in slots 3 and 4");
+    assert!(!told("third(&0u8)").contains("equal methods"));
+}
+
+#[test]
 fn an_inlined_function_is_stepped_with_a_note() {
     for compiler in ["g++", "clang++"] {
         let call = stepped(

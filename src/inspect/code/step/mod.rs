@@ -88,7 +88,15 @@ pub fn trace(
         }
         own => own?,
     };
-    let choice = finder.choose(&own, function)?;
+    let choice = finder.choose(&own, function).map_err(|error| {
+        let (name, arguments) = split_parameters(function.trim());
+        match error {
+            Error::Message(message) if !arguments.is_empty() => Error::Message(format!(
+                "{message}\nThe file has a `main`, which supplies the arguments: trace `{name}`."
+            )),
+            other => other,
+        }
+    })?;
     let as_compiled = finder.locate(own, &choice)?;
     let attempt = |found: &Found| run(workspace, &finder.namer, found, stepping);
     let outcome = match (as_compiled, choice.detour()) {

@@ -1,6 +1,6 @@
 //! What one executed instruction did, in words.
 
-use super::pointers::{Pointer, Pointers};
+use super::pointers::{Pointer, Pointers, Table};
 use super::space::Space;
 use crate::inspect::binary::Thunk;
 use crate::inspect::code::Event;
@@ -351,6 +351,7 @@ impl<'a> Narrator<'a> {
         };
         let remark = self
             .merger(step, landing)
+            .or_else(|| self.shared_slots(step))
             .or_else(|| self.thunk(step))
             .unwrap_or_default();
         match how {
@@ -368,14 +369,19 @@ impl<'a> Narrator<'a> {
             .then(|| format!(", whose job is to move the pointer by {:+}", this.fixed))
     }
 
-    /// rustc keeps one name for equal methods, so a slot may lead to another type's method.
-    fn merger(&self, step: &Executed, landing: &str) -> Option<String> {
+    /// The Rust table that `step` reads, with its address.
+    fn rust_table_read(&self, step: &Executed) -> Option<(u64, Table)> {
         let Pointer::Table(start) =
             self.pointer_under(*step.instruction.loads.first()?, step.before)?
         else {
             return None;
         };
-        let table = self.pointers.table(start).filter(|it| it.is_rust)?;
+        Some((start, self.pointers.table(start).filter(|it| it.is_rust)?))
+    }
+
+    /// rustc keeps one name for equal methods, so a slot may lead to another type's method.
+    fn merger(&self, step: &Executed, landing: &str) -> Option<String> {
+        let (_, table) = self.rust_table_read(step)?;
         let owner = self_type(landing)?;
         let is_other = |name: &String| name != owner && name.chars().all(is_word);
         (!table.types.is_empty() && table.types.iter().all(is_other)).then(|| {
@@ -383,6 +389,21 @@ impl<'a> Narrator<'a> {
                 ", which rustc merged with the equal method of {}",
                 table.types.join(" and ")
             )
+        })
+    }
+
+    /// Equal methods of one type are merged too, so a call of one may land under the other's name.
+    fn shared_slots(&self, step: &Executed) -> Option<String> {
+        let (start, _) = self.rust_table_read(step)?;
+        let slots: Vec<String> = (RUST_HEADER / WORD..)
+            .map_while(|slot| Some((slot, self.space.word(start, slot * WORD)?)))
+            .take_while(|(_, target)| self.space.is_code(*target))
+            .filter(|(_, target)| *target == step.after.next)
+            .map(|(slot, _)| slot.to_string())
+            .collect();
+        (slots.len() > 1).then(|| {
+            let slots = slots.join(" and ");
+            format!(", the one name that rustc kept for the equal methods in slots {slots}")
         })
     }
 }
