@@ -107,7 +107,8 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
     let syntax = sides.iter().find_map(Subject::syntax).unwrap_or_default();
     let mut read = |side: &Subject, like| -> Result<_, Failure> {
         let (source, function) = side.resolve(like, context)?;
-        Ok(disassemble(context.workspace, &source, &function, syntax)?)
+        disassemble(context.workspace, &source, &function, syntax)
+            .map_err(|error| context.advise_file(error, &source, &function))
     };
     match &sides[..] {
         [only] => {

@@ -86,6 +86,7 @@ fn run(call: &Call, context: &mut Context, default_name: &str) -> Result<(), Fai
     }
     (source.with, source.compiler) = (arguments.with, arguments.cxx);
     context.record(&source)?;
+    note_stale_objects(&source, context)?;
 
     let mut outcome = Outcome::default();
     let failure = build_and_run(source, &mut outcome, context)?;
@@ -122,6 +123,26 @@ fn run(call: &Call, context: &mut Context, default_name: &str) -> Result<(), Fai
         }
     }
     context.bind(call, &outcome)
+}
+
+/// An object is linked as it was made, which gives wrong values if its headers have since changed.
+fn note_stale_objects(source: &Source, context: &mut Context) -> Result<(), Failure> {
+    // A missing object is reported by the build that needs it.
+    let objects = context.workspace.objects_with(source).unwrap_or_default();
+    for (name, object) in source.with.iter().zip(objects) {
+        let is_stale = match context.workspace.compile(context.workspace.source(name)?) {
+            Ok(fresh) => fresh.checksum() != object.checksum(),
+            Err(Error::Compile(_)) => true,
+            Err(_) => false,
+        };
+        if is_stale {
+            context.outlet.note(&format!(
+                "`{name}` is linked as it was compiled, before a file that it uses changed. \
+                 Running its cell again would update it."
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The failure that `--expect` could name, with its kind. Any other is an `Err`.

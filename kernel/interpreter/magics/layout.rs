@@ -58,5 +58,6 @@ pub(super) fn inspect<T>(
     }
     context.record(&source)?;
     let types: Vec<&str> = types.iter().map(String::as_str).collect();
-    Ok(inspector(context.workspace, &source, &types)?)
+    inspector(context.workspace, &source, &types)
+        .map_err(|error| context.advise_file(error, &source, &types.join(" ")))
 }

@@ -18,8 +18,9 @@ use super::{Failure, Options, console};
 use crate::rust::{Bindable, Engine};
 use arguments::Call;
 use dispatch_lab::display::Show;
-use dispatch_lab::suggest;
+use dispatch_lab::measure::CPP_HEADER_NAME;
 use dispatch_lab::toolchain::{Source, Workspace};
+use dispatch_lab::{Error, suggest};
 use std::collections::BTreeSet;
 use std::process::{Command, ExitStatus};
 
@@ -74,6 +75,11 @@ fn find(name: &str) -> Result<&'static Magic, Failure> {
     })
 }
 
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+}
+
 impl Context<'_, '_> {
     /// The named file, or with no name the definitions of the plain Rust cells, as `notebook.rs`.
     fn source(&mut self, file: Option<&str>) -> Result<Source, Failure> {
@@ -81,6 +87,29 @@ impl Context<'_, '_> {
             Some(name) => Ok(self.workspace.source(name)?.clone()),
             None => self.rust.definitions_as_source(self.outlet),
         }
+    }
+
+    /// `error`, with the files that mention `name` if it was looked for in the plain cells in vain.
+    fn advise_file(&self, error: Error, source: &Source, name: &str) -> Failure {
+        let mut failure = Failure::from(error);
+        let path = name.split('(').next().unwrap_or(name);
+        let mentions = |file: &Source, word| words(&file.text).any(|it| it == word);
+        if self.workspace.source(source.name()).is_err()
+            && let Some(missing) = words(path).find(|word| !mentions(source, *word))
+        {
+            let files: Vec<&str> = (self.workspace.sources())
+                .filter(|file| file.name() != CPP_HEADER_NAME && mentions(file, missing))
+                .map(Source::name)
+                .collect();
+            if !files.is_empty() {
+                failure.message += &format!(
+                    "\nWith no file, only the plain Rust cells are searched. `{missing}` occurs in \
+                     `{}`: name the file first.",
+                    files.join("`, `")
+                );
+            }
+        }
+        failure
     }
 
     /// Notes the compiler and flags of `source` for the record of a run.

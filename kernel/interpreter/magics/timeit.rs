@@ -45,7 +45,15 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
         Some(name) => format!("let {name} = {report};\n{name}.clone()"),
         None => report,
     };
-    context.rust.execute(&code, context.outlet)
+    let first = expression.split_whitespace().next().unwrap_or_default();
+    (context.rust.execute(&code, context.outlet)).map_err(|mut failure| {
+        if context.workspace.source(first).is_ok() {
+            failure.message += &format!(
+                "\n`%timeit` takes a Rust expression and no file. To time code in `{first}`, see `%help bench`."
+            );
+        }
+        failure
+    })
 }
 
 /// The leading options and their values, and then the expression exactly as it was typed.

@@ -33,7 +33,8 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
         syntax: subject.syntax().unwrap_or_default(),
         environment: context.options.environment.clone(),
     };
-    let trace = trace(context.workspace, &source, &function, &stepping)?;
+    let trace = trace(context.workspace, &source, &function, &stepping)
+        .map_err(|error| context.advise_file(error, &source, &function))?;
     context.show(&trace)?;
     context.bind(call, &trace)
 }
