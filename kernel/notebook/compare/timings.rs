@@ -45,8 +45,12 @@ pub fn counts(notebook: &NotebookResult) -> Keyed<String> {
     let counted = |(report, case): (&Report, &Measurement)| {
         let evidence = case.evidence.as_ref()?;
         let text = format!(
-            "instructions {}, loads {}, indirect calls {}, allocations {}",
-            evidence.instructions, evidence.loads, evidence.indirect_calls, evidence.allocations
+            "instructions {}, loads {}, indirect calls {}, allocations {}{}",
+            evidence.instructions,
+            evidence.loads,
+            evidence.indirect_calls,
+            evidence.allocations,
+            if evidence.partial { " (partial)" } else { "" }
         );
         Some((name(report, case), text))
     };

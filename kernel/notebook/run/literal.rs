@@ -56,7 +56,7 @@ impl Kind {
                 let name = word.strip_prefix(&format!("{path}::")).unwrap_or(word);
                 ensure!(
                     name.starts_with(char::is_uppercase) && name.chars().all(char::is_alphanumeric),
-                    "`{word}` is not the name of a variant of {path}, as Rust spells it"
+                    "`{word}` is not the name of a variant of {path}, as Rust spells it: in CamelCase"
                 );
                 format!("{path}::{name}")
             }
