@@ -97,6 +97,11 @@ impl Engine {
     pub fn execute(&mut self, code: &str, outlet: &mut Outlet) -> Result<(), Failure> {
         let start = std::time::Instant::now();
         let (code, commands) = lexical::blank_commands(code);
+        if code.trim_start().starts_with("#include") {
+            return Err(Failure::usage(
+                "A plain cell is Rust. Start a C++ cell with the line `%%cpp`.",
+            ));
+        }
         if lexical::is_too_deep(&code) {
             return Err(Failure::usage(format!(
                 "Brackets nest more than {} deep.",

@@ -26,3 +26,21 @@ pub fn text_width(text: &str, font_size: f64) -> f64 {
 pub fn escape(text: &str) -> std::borrow::Cow<'_, str> {
     html_escape::encode_quoted_attribute(text)
 }
+
+/// `text` as HTML, with what stands between pairs of backticks set as code.
+pub fn with_code(text: &str) -> String {
+    let text = escape(text);
+    if text.matches('`').count() % 2 == 1 {
+        return text.into_owned();
+    }
+    let parts = text.split('`').enumerate();
+    parts
+        .map(|(index, part)| {
+            if index % 2 == 1 {
+                format!("<code>{part}</code>")
+            } else {
+                part.to_owned()
+            }
+        })
+        .collect()
+}

@@ -1,7 +1,7 @@
 //! One table, as aligned text and as HTML.
 
 use super::Rendered;
-use super::style::escape;
+use super::style::with_code;
 use std::fmt::Write;
 
 /// Rows of text under a header. Columns of numbers are set flush right.
@@ -100,22 +100,4 @@ impl TextTable {
         }
         html
     }
-}
-
-/// `text` as HTML, with what stands between pairs of backticks set as code.
-fn with_code(text: &str) -> String {
-    let text = escape(text);
-    if text.matches('`').count() % 2 == 1 {
-        return text.into_owned();
-    }
-    let parts = text.split('`').enumerate();
-    parts
-        .map(|(index, part)| {
-            if index % 2 == 1 {
-                format!("<code>{part}</code>")
-            } else {
-                part.to_owned()
-            }
-        })
-        .collect()
 }

@@ -1,5 +1,7 @@
 //! Taking demangled Rust names apart.
 
+use crate::inspect::brackets::split_outside_brackets;
+
 /// A function that implements a trait's method.
 #[derive(Debug, PartialEq)]
 pub(super) struct TraitMethod<'a> {
@@ -40,25 +42,6 @@ impl<'a> TraitMethod<'a> {
             name,
         })
     }
-}
-
-/// The pieces of `text` between those `separator`s that no bracket encloses.
-pub(super) fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
-    let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0);
-    for (position, character) in text.char_indices() {
-        match character {
-            '<' | '(' | '[' => depth += 1,
-            '>' if text[..position].ends_with('-') => {}
-            '>' | ')' | ']' => depth -= 1,
-            _ if depth == 0 && position >= start && text[position..].starts_with(separator) => {
-                pieces.push(&text[start..position]);
-                start = position + separator.len();
-            }
-            _ => {}
-        }
-    }
-    pieces.push(&text[start..]);
-    pieces
 }
 
 /// `name` with no crates or modules, and no default allocator.

@@ -1,7 +1,7 @@
 //! A page of listings, as aligned text and as HTML.
 
 use crate::render::Rendered;
-use crate::render::style::{FONT_FAMILY, PALETTE, escape};
+use crate::render::style::{FONT_FAMILY, PALETTE, escape, with_code};
 use std::fmt::Write;
 
 /// A longer listing loses rows from its middle.
@@ -141,20 +141,6 @@ impl Sheet {
             svg: None,
         }
     }
-}
-
-/// `text` as HTML, with what is between backquotes set as code.
-fn with_code(text: &str) -> String {
-    let pieces = text.split('`').map(escape).enumerate();
-    pieces
-        .map(|(n, piece)| {
-            if n % 2 == 1 {
-                format!("<code>{piece}</code>")
-            } else {
-                piece.into_owned()
-            }
-        })
-        .collect()
 }
 
 fn column_widths(rows: &[Vec<Cell>]) -> Vec<usize> {

@@ -1,6 +1,7 @@
 //! Small additions to a copy of the user's file. None moves a line.
 
-use super::names::{Function, is_word, split_outside_brackets};
+use super::names::{Function, is_word};
+use crate::inspect::brackets::split_outside_brackets;
 use crate::toolchain::{Language, Source};
 
 /// The name that keeps a C++ function alive; it is no function of the user's.

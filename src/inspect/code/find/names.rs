@@ -1,6 +1,7 @@
 //! Functions' names as people write them, and which of them a shorter name stands for.
 
 use crate::inspect::binary::{demangle, demangle_without_parameters};
+use crate::inspect::brackets::split_outside_brackets;
 use crate::toolchain::{Language, Source};
 
 /// What the C++ library's commonest types demangle to, and what their users call them.
@@ -167,25 +168,6 @@ pub fn self_type(name: &str) -> Option<&str> {
 
 pub fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
-}
-
-/// The pieces of `text` between those `separator`s that no bracket encloses.
-pub fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
-    let (mut pieces, mut start, mut depth) = (Vec::new(), 0, 0usize);
-    for (position, character) in text.char_indices() {
-        match character {
-            '<' | '(' | '[' | '{' => depth += 1,
-            '>' if text[..position].ends_with('-') => {}
-            '>' | ')' | ']' | '}' => depth = depth.saturating_sub(1),
-            _ if depth == 0 && position >= start && text[position..].starts_with(separator) => {
-                pieces.push(&text[start..position]);
-                start = position + separator.len();
-            }
-            _ => {}
-        }
-    }
-    pieces.push(&text[start..]);
-    pieces
 }
 
 /// `name` as what comes before its last pair of parentheses, and the rest.

@@ -1,8 +1,10 @@
 //! The tables of values in the running program.
 
+use crate::inspect::brackets::split_outside_brackets;
+
 mod reader;
 
-use super::rust_names::{shorten, split_outside_brackets};
+use super::rust_names::shorten;
 use crate::inspect::binary::Loaded;
 use reader::{Identity, References, TableReader, without_arguments};
 use serde::{Deserialize, Serialize};

@@ -3,6 +3,8 @@
 //! An optimised build drops unused tables and merges equal methods, but neither changes a layout or
 //! the order of slots.
 
+use crate::inspect::brackets::split_outside_brackets;
+
 mod cpp;
 mod cpp_tables;
 mod debug;
@@ -11,7 +13,6 @@ mod hierarchy;
 mod rust;
 mod spelling;
 
-use super::rust_names::split_outside_brackets;
 use super::{Layouts, Vtables};
 use crate::inspect::binary::Binary;
 use crate::toolchain::{Language, Source, Workspace};
