@@ -120,6 +120,12 @@ impl Group {
         signal_group(self.id(), signal);
     }
 
+    /// Lets other work have the processor first.
+    pub fn lower_priority(&self) {
+        // SAFETY: setpriority takes no pointers.
+        unsafe { libc::setpriority(libc::PRIO_PGRP, self.leader.id(), 19) };
+    }
+
     /// Kills the group, and those of the leader's descendants that have left it.
     pub fn kill(&self) {
         kill_all(&descendants(self.id()));

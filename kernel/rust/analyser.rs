@@ -2,7 +2,8 @@
 
 use super::evcxr::{Answer, Evcxr, Question, Role};
 use super::program::{PRELUDE, position};
-use super::state::State;
+use super::state::{Follow, State, reach};
+use super::syntax::Names;
 use super::syntax::lexical::blank_commands;
 use crate::interpreter::outlet::Outlet;
 use crate::interpreter::{Bundle, Completions, Event, Failure, Frontend};
@@ -14,7 +15,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// The first cells of a session get the processor to themselves.
-const WARM_UP_DELAY: Duration = Duration::from_secs(2);
+const WARM_UP_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Analyser {
     evcxr: Option<Evcxr>,
@@ -163,6 +164,7 @@ fn warm_up(
     )?;
     let mut evcxr = Evcxr::new(Role::Analyser(sources), folder.to_owned(), notebook_folder)?;
     let group = &evcxr.start()?.group;
+    group.lower_priority();
     let _paused_for_timings = is_background.then(|| WarmUp::watch(group)).transpose()?;
     let mut silence = Silence;
     let mut outlet = Outlet::new(&mut silence, cancel);
@@ -179,7 +181,7 @@ fn warm_up(
     Ok(evcxr)
 }
 
-/// The cell after the session's definitions and variables, and how far that moves it.
+/// The cell after the definitions and variables that bear on it, and how far that moves it.
 fn in_context(request: &Request) -> (String, usize) {
     let (code, _) = blank_commands(request.code);
     if request.code[..request.cursor]
@@ -189,14 +191,22 @@ fn in_context(request: &Request) -> (String, usize) {
     {
         return (request.code.into(), 0);
     }
-    let mut definitions: Vec<_> = request.state.definitions.iter().collect();
+    let mut roots = relevant_names(request, &code);
+    let mut variables: Vec<_> = request.state.variables.iter().collect();
+    variables.retain(|(name, _)| roots.contains(*name));
+    roots.extend(
+        variables
+            .iter()
+            .flat_map(|(_, variable)| variable.type_names().iter().cloned()),
+    );
+    let mut definitions = reach(&request.state.definitions, roots, Follow::Compilation).definitions;
     definitions.sort_by_key(|definition| position(definition));
     let mut context: String = definitions
         .iter()
         .map(|definition| format!("{}\n", definition.plain))
         .collect();
     context += PRELUDE;
-    for (name, variable) in &request.state.variables {
+    for (name, variable) in variables {
         let mutable = if variable.is_mutable { "mut " } else { "" };
         context += &format!("let {mutable}r#{name}: {};\n", variable.type_text);
     }
@@ -210,4 +220,23 @@ fn in_context(request: &Request) -> (String, usize) {
     let shift = context.len();
     context.extend(lines);
     (context, shift)
+}
+
+/// The words of the cell, and the session's names that the word at the cursor could become.
+fn relevant_names(request: &Request, code: &str) -> Names {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let before = request.code[..request.cursor].trim_end_matches(is_word);
+    let typed = &request.code[before.len()..request.cursor];
+    let is_member = before.ends_with("::") || (before.ends_with('.') && !before.ends_with(".."));
+    let start = format!("{}{typed}", if is_member { "." } else { "" });
+    let definitions = request.state.definitions.iter();
+    let defined =
+        definitions.flat_map(|definition| definition.names.iter().chain(&definition.members));
+    let candidates = defined
+        .chain(request.state.variables.keys())
+        .filter(|name| name.starts_with(&start));
+    code.split(|c| !is_word(c))
+        .map(String::from)
+        .chain(candidates.cloned())
+        .collect()
 }

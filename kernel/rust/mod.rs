@@ -128,7 +128,10 @@ impl Engine {
             self.update_tools(&cell, outlet)?;
             self.add_implied_dependencies(&cell, outlet)?;
         }
-        if !cell.parsed_cleanly || !cell.statements.is_empty() || !cell.definitions.is_empty() {
+        let is_empty = cell.statements.is_empty()
+            && cell.definitions.is_empty()
+            && cell.implemented.is_empty();
+        if !cell.parsed_cleanly || !is_empty {
             self.run_cell(&cell, outlet)?;
         }
         if self.formats.shows_timing {

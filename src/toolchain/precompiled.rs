@@ -118,8 +118,7 @@ impl Job {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let mut group = Group::spawn(command.current_dir(folder).env("TMPDIR", folder))?;
-        // SAFETY: setpriority takes no pointers.
-        unsafe { libc::setpriority(libc::PRIO_PGRP, group.id() as libc::id_t, 19) };
+        group.lower_priority();
         let _paused_for_timings = WarmUp::watch(&group)?;
         if !self.cancel.wait(&mut group)?.success() {
             return Err(Error::Compile(String::new()));

@@ -123,8 +123,9 @@ def hundred(contender: Contender) -> Samples:
     with contender.warm_kernel() as kernel:
         numbers = [fresh() for _ in range(100)]
         times = [run(kernel, definition(index, n), "") for index, n in enumerate(numbers)]
-        for number in (fresh() for _ in range(3)):
-            yield "`1+1` after 100 definitions", run(kernel, f"{number} + 1", number + 1)
+        for label in ["`1+1` after 100 definitions", *["... another, straight after"] * 2]:
+            number = fresh()
+            yield label, run(kernel, f"{number} + 1", number + 1)
         run(kernel, "v0.x + v99.x", numbers[0] + numbers[99])
         yield "... the first ten of those cells, each", statistics.median(times[:10])
         yield "... the last ten, each", statistics.median(times[-10:])

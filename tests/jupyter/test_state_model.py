@@ -47,7 +47,9 @@ class Model:
 
     def start(self):
         items = [self.trait(), self.function(), "static mut COUNT: u64 = 0;"]
-        return "\n".join(items + [make(name) for name in TYPES for make in (self.struct, self.impl)])
+        return "\n".join(
+            items + [make(name) for name in TYPES for make in (self.struct, self.impl)]
+        )
 
     def drop(self, changed, is_stale):
         stale = {name for name, value in self.values.items() if changed and is_stale(value)}
@@ -81,7 +83,9 @@ class Model:
     def bind(self):
         name = self.random.choice(NAMES)
         kind = self.random.choice(["number", "plain", "object", "pointer"])
-        value = self.values[name] = Value(kind, self.random.choice(TYPES), self.random.randrange(99))
+        value = self.values[name] = Value(
+            kind, self.random.choice(TYPES), self.random.randrange(99)
+        )
         made = f"{value.type}({value.number} as _)"
         return {
             "number": f"let mut {name} = vec![{value.number}_u64];",
@@ -115,7 +119,9 @@ class Model:
             self.count += 1
             for name in numbers:
                 self.values[name].number += 1
-        return "".join(f"{name}[0] += 1;" for name in numbers) + f"unsafe {{ COUNT += 1 }};{ending};"
+        return (
+            "".join(f"{name}[0] += 1;" for name in numbers) + f"unsafe {{ COUNT += 1 }};{ending};"
+        )
 
 
 @pytest.mark.parametrize("seed", range(3))
