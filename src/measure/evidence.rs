@@ -8,7 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 /// Counts for one call of a case, or for the start of one if [`partial`](Self::partial).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
-    /// Instructions, with the three or so of the timing loop.
+    /// Instructions, with the three or so of the timing loop. Those inside `malloc` and `free` are
+    /// left out of a whole call's counts, since they vary with the state of the heap.
     pub instructions: u64,
     /// Those of the instructions that ran in functions that the loop called.
     pub in_callees: u64,
@@ -84,6 +85,7 @@ impl Evidence {
 struct Reader {
     decoded: HashMap<u64, Option<Decoded>>,
     allocators: Vec<u64>,
+    free: u64,
 }
 
 impl Reader {
@@ -101,6 +103,7 @@ impl Reader {
         Self {
             decoded: HashMap::new(),
             allocators: names.map(|name| address(name) as u64).to_vec(),
+            free: address(c"free") as u64,
         }
     }
 
@@ -129,12 +132,15 @@ impl Reader {
             let sizes = (instruction.loads.iter().chain(&instruction.stores))
                 .map(|memory| memory.size as u64);
             vector_bytes += sizes.filter(|size| *size > cpu::WORD as u64).sum::<u64>();
-            evidence.instructions += 1;
-            evidence.in_callees += u64::from(depth > 0);
-            evidence.loads += instruction.loads.len() as u64;
-            if allocator_depth.is_none() && self.allocators.contains(&address) {
-                evidence.allocations += 1;
+            let allocates = self.allocators.contains(&address);
+            if allocator_depth.is_none() && (allocates || address == self.free) {
+                evidence.allocations += u64::from(allocates);
                 allocator_depth = Some(depth);
+            }
+            if steps.is_cut || allocator_depth.is_none() {
+                evidence.instructions += 1;
+                evidence.in_callees += u64::from(depth > 0);
+                evidence.loads += instruction.loads.len() as u64;
             }
             let transfer = follower.follow(instruction, is_in_got);
             if transfer.is_indirect_call() && allocator_depth.is_none() {

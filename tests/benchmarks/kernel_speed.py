@@ -186,7 +186,8 @@ def cpp(contender: Contender) -> Samples:
 def assistance(contender: Contender) -> Samples:
     with contender.warm_kernel() as kernel:
         run(kernel, f"let words = vec![{fresh()}.to_string()];", "")
-        yield "The first completion", complete(kernel, "words.le", "len")
+        settle(kernel, at_least=3.0)
+        yield "The first completion, after a pause", complete(kernel, "words.le", "len")
         for code, expected in [("words.fir", "first"), ("words[0].to_upp", "to_uppercase")]:
             yield "A later completion", complete(kernel, code, expected)
         if contender.name == OURS:
