@@ -67,7 +67,7 @@ impl Builder {
         }
         let new = self.evcxr.toolset(outlet)?;
         let old = match &mut self.tools {
-            Some((old, _)) if old.matches(&new) => {
+            Some((old, _)) if old.is_compatible(&new) => {
                 *old = new;
                 return Ok(ToolChange::default());
             }

@@ -74,7 +74,7 @@ pub struct Evcxr {
 }
 
 pub enum Build {
-    /// cargo's compiler or dependencies are not those that were used, so the result is void.
+    /// cargo's compiler, flags or dependencies are not those that were used, so the result is void.
     ToolsetChanged,
     /// rustc's messages, as lines of JSON; and whether it succeeded.
     Compiled(String, bool),
@@ -195,7 +195,7 @@ impl Evcxr {
         let mut compilation = Group::spawn(&mut rustc)?;
         drop(rustc);
         match self.ask(&Question::Execute(host::ANY_CODE.into()), outlet)? {
-            Answer::Shown(_) if self.toolset(outlet)?.matches(toolset) => {}
+            Answer::Shown(_) if self.toolset(outlet)? == *toolset => {}
             Answer::Shown(_) => return Ok(Build::ToolsetChanged),
             failed => return Err(failed.into_failure()),
         }

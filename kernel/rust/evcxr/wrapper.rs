@@ -16,7 +16,7 @@ const EVCXR_CRATE: &str = "ctx";
 const EVCXR_LIBRARY: &str = "libctx.so";
 
 /// The compiler, flags and dependencies that evcxr's settings come to.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Toolset {
     pub rustc: PathBuf,
     pub flags: Vec<String>,
@@ -28,7 +28,8 @@ pub struct Toolset {
 }
 
 impl Toolset {
-    pub fn matches(&self, other: &Self) -> bool {
+    /// Whether values made with one are still good with the other, whatever their flags.
+    pub fn is_compatible(&self, other: &Self) -> bool {
         self.rustc == other.rustc && self.dependencies == other.dependencies
     }
 
