@@ -2,23 +2,29 @@
 //!
 //! Two ordinary pipes lose the order between output and errors. Here each pipe holds one write at a
 //! time, so the order in which they become readable is the order of the writes. That costs a context
-//! switch a write, so a flood turns them into ordinary, large pipes.
+//! switch a write, so a flood turns them into ordinary, large pipes. So does a system without packet
+//! pipes, such as gVisor.
 
 use super::outlet::Outlet;
 use super::{Failure, Stream};
 use dispatch_lab::process::{Group, POLL_INTERVAL, descendants};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
 
 const ORDERED_WRITES: usize = 4000;
 const FLOOD_PIPE_SIZE: i32 = 1 << 20;
 const WATCHED: u64 = 2;
+/// After sleeping this long in silence, a cell whose reads cannot be seen gets end-of-file.
+const UNSEEN_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Console {
     outputs: [Pipe; 2],
@@ -26,6 +32,8 @@ pub struct Console {
     /// The child reads end-of-file while this is `None`.
     typing: Option<File>,
     unsent: Vec<u8>,
+    /// How long the cell has slept, since its last output, in a call that cannot be seen.
+    unseen_wait: Duration,
     events: Epoll,
     writes: usize,
     buffer: Vec<u8>,
@@ -39,25 +47,42 @@ struct Pipe {
     partial: Vec<u8>,
 }
 
+/// What a thread is doing. The greatest among a cell's threads stands for the cell.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Activity {
+    /// Asleep, on a system that does not say in which call.
+    UnseenWait,
+    Running,
+    ReadingInput,
+}
+
 /// Runs `command` to its end, with its output and prompts in the cell.
 pub fn run(command: &mut Command, outlet: &mut Outlet) -> Result<ExitStatus, Failure> {
     let mut console = Console::new()?;
     console.attach(command)?;
     console.open(outlet)?;
     let mut child = Group::spawn(command)?;
-    // SAFETY: pidfd_open takes no pointers, and a descriptor that it returns is ours alone.
-    let ended = unsafe {
-        let descriptor = nix::Error::result(libc::syscall(libc::SYS_pidfd_open, child.id(), 0));
-        OwnedFd::from_raw_fd(descriptor.map_err(io::Error::from)? as i32)
-    };
-    let finished = console.wait_for(ended.as_fd(), child.id(), outlet)?;
-    child.kill();
+    let (ended, alive) = io::pipe()?;
+    let leader = Pid::from_raw(child.id());
+    let finished = std::thread::scope(|scope| {
+        // The child is not reaped here, so its id stays its own until its group has been killed.
+        scope.spawn(move || {
+            let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+            while waitid(Id::Pid(leader), flags) == Err(nix::Error::EINTR) {}
+            drop(alive);
+        });
+        let finished = console.wait_for(ended.as_fd(), child.id(), outlet);
+        child.kill();
+        // The leader may have left its group.
+        let _ = child.leader.kill();
+        finished
+    })?;
     let status = child.leader.wait()?;
     console.close(outlet)?;
-    match finished {
-        true => Ok(status),
-        false => Err(dispatch_lab::Error::Interrupted.into()),
+    if !finished {
+        return Err(dispatch_lab::Error::Interrupted.into());
     }
+    Ok(status)
 }
 
 impl Console {
@@ -80,6 +105,7 @@ impl Console {
             input: io::pipe()?.0,
             typing: None,
             unsent: Vec::new(),
+            unseen_wait: Duration::ZERO,
             events,
             writes: 0,
             buffer: vec![0; FLOOD_PIPE_SIZE as usize],
@@ -99,11 +125,13 @@ impl Console {
         self.drain(outlet)?;
         // Notices of what was just drained would put the next writes out of order.
         let _ = self.events.wait(&mut [EpollEvent::empty(); 2], 0u8);
-        self.writes = 0;
+        (self.writes, self.unseen_wait) = (0, Duration::ZERO);
         for pipe in &self.outputs {
             // A thread that prints without pause can keep a pipe too full to shrink.
-            if fcntl(&pipe.writer, FcntlArg::F_SETPIPE_SZ(1)).is_ok() {
-                fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::O_DIRECT))?;
+            if fcntl(&pipe.writer, FcntlArg::F_SETPIPE_SZ(1)).is_ok()
+                && fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::O_DIRECT)).is_err()
+            {
+                pipe.enlarge();
             }
         }
         if outlet.accepts_input() {
@@ -199,6 +227,7 @@ impl Console {
             pipe.stream,
             &String::from_utf8_lossy(pipe.partial.drain(..whole).as_slice()),
         );
+        self.unseen_wait = Duration::ZERO;
         self.writes += 1;
         if self.writes == ORDERED_WRITES {
             self.make_room(outlet)?;
@@ -211,8 +240,7 @@ impl Console {
         self.drain(outlet)?;
         for pipe in &self.outputs {
             fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::empty()))?;
-            // Past this user's quota the pipe stays small, which is only slower.
-            let _ = fcntl(&pipe.writer, FcntlArg::F_SETPIPE_SZ(FLOOD_PIPE_SIZE));
+            pipe.enlarge();
         }
         // Each pipe may hold one last packet, and a read stops at the end of a packet.
         self.drain(outlet)?;
@@ -220,13 +248,11 @@ impl Console {
     }
 
     fn answer_reader(&mut self, root: i32, outlet: &mut Outlet) -> io::Result<()> {
-        if self.typing.is_some() && self.unsent.is_empty() && self.someone_is_reading(root) {
-            self.drain(outlet)?;
-            match outlet.read_line() {
-                Some(line) => self.unsent = format!("{line}\n").into_bytes(),
-                // End-of-file would let an interrupted cell run on before it is stopped.
-                None if outlet.cancel.is_cancelled() => {}
-                None => self.typing = None,
+        if self.typing.is_some() && self.unsent.is_empty() {
+            match self.activity(root) {
+                Some(Activity::ReadingInput) => self.prompt(outlet)?,
+                Some(Activity::UnseenWait) => self.wait_unseen(outlet),
+                Some(Activity::Running) | None => {}
             }
         }
         if let Some(typing) = &mut self.typing {
@@ -236,29 +262,72 @@ impl Console {
         Ok(())
     }
 
-    /// Whether any thread under `root` is blocked in a read of the input pipe.
-    fn someone_is_reading(&self, root: i32) -> bool {
-        let pipe = fs::read_link(self.input_path()).ok();
-        let is_reading = |thread: fs::DirEntry| -> Option<bool> {
-            let call = fs::read_to_string(thread.path().join("syscall")).ok()?;
-            let mut fields = call.split(' ');
-            let number: libc::c_long = fields.next()?.parse().ok()?;
-            let descriptor =
-                i32::from_str_radix(fields.next()?.trim_start_matches("0x"), 16).ok()?;
-            let file = fs::read_link(thread.path().join(format!("fd/{descriptor}"))).ok();
-            Some([libc::SYS_read, libc::SYS_readv].contains(&number) && file == pipe)
-        };
+    fn prompt(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+        self.drain(outlet)?;
+        match outlet.read_line() {
+            Some(line) => self.unsent = format!("{line}\n").into_bytes(),
+            // End-of-file would let an interrupted cell run on before it is stopped.
+            None if outlet.cancel.is_cancelled() => {}
+            None => self.typing = None,
+        }
+        Ok(())
+    }
+
+    /// A prompt would stall a cell that only sleeps, and doing nothing would stall one that reads.
+    fn wait_unseen(&mut self, outlet: &mut Outlet) {
+        self.unseen_wait += POLL_INTERVAL;
+        if self.unseen_wait >= UNSEEN_WAIT {
+            self.typing = None;
+            outlet.note(
+                "This system does not show whether a cell waits for input, so there is no prompt. \
+                 Any read of standard input gets end-of-file.",
+            );
+        }
+    }
+
+    /// What the threads of `root` and its descendants are doing.
+    fn activity(&self, root: i32) -> Option<Activity> {
+        let input = fs::read_link(self.input_path()).unwrap_or_default();
         (descendants(root).into_iter().chain([root]))
-            .flat_map(|process| {
-                fs::read_dir(format!("/proc/{process}/task"))
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-            })
-            .any(|thread| is_reading(thread) == Some(true))
+            .flat_map(|process| fs::read_dir(format!("/proc/{process}/task")))
+            .flatten()
+            .flatten()
+            .filter_map(|thread| Activity::of(&thread.path(), &input))
+            .max()
     }
 
     fn input_path(&self) -> String {
         format!("/proc/self/fd/{}", self.input.as_raw_fd())
+    }
+}
+
+impl Pipe {
+    fn enlarge(&self) {
+        // Past this user's quota the pipe stays small, which is only slower.
+        let _ = fcntl(&self.writer, FcntlArg::F_SETPIPE_SZ(FLOOD_PIPE_SIZE));
+    }
+}
+
+impl Activity {
+    /// `thread` is a folder of `/proc`, and `input` is what `/proc` calls the input pipe.
+    fn of(thread: &Path, input: &Path) -> Option<Self> {
+        let Ok(call) = fs::read_to_string(thread.join("syscall")) else {
+            // The state follows the thread's name, which may be any bytes.
+            let stat = fs::read(thread.join("stat")).ok()?;
+            return match stat.rsplit(|byte| *byte == b')').next()?.get(1)? {
+                b'S' => Some(Self::UnseenWait),
+                b'R' | b'D' => Some(Self::Running),
+                _ => None,
+            };
+        };
+        if call.trim_end() == "running" {
+            return Some(Self::Running);
+        }
+        let mut fields = call.split(' ');
+        let number: libc::c_long = fields.next()?.parse().ok()?;
+        let descriptor = i32::from_str_radix(fields.next()?.trim_start_matches("0x"), 16).ok()?;
+        let file = fs::read_link(thread.join(format!("fd/{descriptor}"))).ok()?;
+        ([libc::SYS_read, libc::SYS_readv].contains(&number) && file == input)
+            .then_some(Self::ReadingInput)
     }
 }
