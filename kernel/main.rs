@@ -4,6 +4,8 @@
 
 mod interpreter;
 mod notebook;
+#[allow(dead_code, reason = "marking needs the rest")]
+mod outline;
 mod protocol;
 mod rust;
 mod setup;

@@ -116,8 +116,9 @@ fn an_attempt_is_compared_with_the_live_value() {
     Correct: A
         predicted and observed: 1
     Not quite: B
-        predicted: 1 · observed: 2
+        predicted: 1
     ");
+    assert!(!format!("{:?}", predict("B", Some(1), 987_654)).contains("987654"));
 }
 
 #[test]

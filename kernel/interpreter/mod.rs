@@ -3,10 +3,11 @@
 mod bundle;
 pub mod console;
 mod events;
+pub mod language;
 mod magics;
 mod markers;
 pub mod outlet;
-mod segments;
+pub mod segments;
 mod work_folder;
 
 pub use events::*;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 const MAX_MEGABYTES: u64 = 100;
 
 /// A notebook of nbformat 4, whose cells are known to be well formed.
+#[derive(Clone)]
 pub struct Notebook {
     pub path: PathBuf,
     pub cells: Vec<Cell>,
@@ -19,24 +20,49 @@ pub struct Notebook {
 }
 
 /// One cell, as the file has it.
+#[derive(Clone)]
 pub struct Cell(pub Value);
+
+/// The notebooks that a command was given, less those that could not be read.
+pub struct Batch {
+    pub notebooks: Vec<Notebook>,
+    /// Whether any was left out. Each has been reported on standard error.
+    pub has_failed: bool,
+}
 
 impl Notebook {
     /// Reads each file, and each notebook directly inside each folder. A repeat is read once.
-    pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
-        let mut files = Vec::new();
+    /// It is an error only if none can be read.
+    pub fn read_all(paths: &[PathBuf]) -> Result<Batch> {
+        let (mut notebooks, mut errors) = (Vec::new(), Vec::new());
+        let mut seen = HashSet::new();
         for path in paths {
-            match path.is_dir() {
-                true => files.extend(notebooks_in(path)?),
-                false => files.push(path.clone()),
+            let files = if path.is_dir() {
+                notebooks_in(path)
+                    .map_err(|error| errors.push(error))
+                    .unwrap_or_default()
+            } else {
+                vec![path.clone()]
+            };
+            for file in files {
+                if seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
+                    notebooks.extend(Self::read(&file).map_err(|error| errors.push(error)));
+                }
             }
         }
-        let mut seen = HashSet::new();
-        files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
-        files.iter().map(|file| Self::read(file)).collect()
+        let has_failed = !errors.is_empty();
+        let fatal = errors.pop_if(|_| notebooks.is_empty());
+        errors.iter().for_each(super::report);
+        fatal.map_or(
+            Ok(Batch {
+                notebooks,
+                has_failed,
+            }),
+            Err,
+        )
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, &read_limited(path, MAX_MEGABYTES)?)
     }
 
@@ -78,7 +104,7 @@ impl Notebook {
     }
 
     /// Gives each cell a distinct id, in the versions of the format that have ids.
-    pub fn complete_ids(&mut self) {
+    fn complete_ids(&mut self) {
         if self.rest["nbformat_minor"].as_u64() < Some(5) {
             return;
         }
@@ -110,17 +136,6 @@ impl Notebook {
 }
 
 impl Cell {
-    /// A code cell that has not run.
-    pub fn code(source: &str, tag: &str) -> Self {
-        Self(json!({
-            "cell_type": "code",
-            "execution_count": null,
-            "metadata": {"tags": [tag]},
-            "outputs": [],
-            "source": source,
-        }))
-    }
-
     /// `code`, `markdown`, `raw`, or a kind from a later version of the format.
     pub fn kind(&self) -> &str {
         self.0["cell_type"].as_str().unwrap_or_default()
@@ -139,10 +154,26 @@ impl Cell {
         joined(&self.0["source"]).replace("\r\n", "\n")
     }
 
+    pub fn set_source(&mut self, source: &str) {
+        self.0["source"] = source.split_inclusive('\n').collect();
+    }
+
+    /// The cell's tags, in lower case and with `-` for `_`.
+    pub fn tags(&self) -> impl Iterator<Item = String> {
+        let tags = items(&self.0["metadata"]["tags"]).iter().map(joined);
+        tags.map(|tag| tag.trim().replace('_', "-").to_lowercase())
+    }
+
     /// Whether the cell has `tag`, in any case and with `-` or `_` between its words.
     pub fn has_tag(&self, tag: &str) -> bool {
-        let mut tags = items(&self.0["metadata"]["tags"]).iter().map(joined);
-        tags.any(|own| own.trim().replace('_', "-").eq_ignore_ascii_case(tag))
+        self.tags().any(|own| own == tag)
+    }
+
+    pub fn add_tag(&mut self, tag: &str) {
+        let tags = &mut self.0["metadata"]["tags"];
+        if !items(tags).contains(&tag.into()) {
+            *tags = items(tags).iter().cloned().chain([tag.into()]).collect();
+        }
     }
 
     pub fn outputs(&self) -> &[Value] {
@@ -185,12 +216,22 @@ pub fn read_limited(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
+pub fn is_notebook(path: &Path) -> bool {
+    (path.extension()).is_some_and(|ending| ending.eq_ignore_ascii_case("ipynb"))
+}
+
+/// Such as `.ipynb_checkpoints`, or the `._a.ipynb` and `__MACOSX` that macOS adds to a copy.
+pub fn is_hidden(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX"
+}
+
 fn notebooks_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = folder
         .read_dir()
         .with_context(|| format!("cannot read {}", folder.display()))?;
     let mut files: Vec<PathBuf> = (entries.flatten().map(|entry| entry.path()))
-        .filter(|file| file.extension().is_some_and(|ending| ending == "ipynb"))
+        .filter(|file| is_notebook(file) && !is_hidden(file))
         .collect();
     ensure!(
         !files.is_empty(),

@@ -3,6 +3,7 @@
 mod compare;
 mod destination;
 mod document;
+mod edition;
 mod findings;
 mod handout;
 mod record;
@@ -11,6 +12,8 @@ mod run;
 mod spreadsheet;
 mod stop;
 
+pub use document::{Notebook, is_notebook};
+pub use edition::Edition;
 pub use handout::find_browser;
 pub use stop::Stop;
 
@@ -38,6 +41,11 @@ impl Command {
             Self::Compare(arguments) => arguments.run(),
         }
     }
+}
+
+/// Tells of an error that ends the work on one notebook, and not on the others.
+fn report(error: &anyhow::Error) {
+    eprintln!("error: {error:#}");
 }
 
 /// `1 cell`, `2 cells`.

@@ -52,13 +52,17 @@ struct Kernel {
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
         let connection = Connection::read(&self.connection_file)?;
-        serve(&connection, crate::setup::language_info, &|| {
-            let options = Options {
-                interactive: true,
-                ..Options::default()
-            };
-            Ok(Box::new(Session::new(options)?))
-        })?;
+        serve(
+            &connection,
+            crate::interpreter::language::language_info,
+            &|| {
+                let options = Options {
+                    interactive: true,
+                    ..Options::default()
+                };
+                Ok(Box::new(Session::new(options)?))
+            },
+        )?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -27,7 +27,7 @@ mod syntax;
 
 pub use self::evcxr::run_as_collaborator;
 pub use runtime::Bindable;
-pub use syntax::lexical::{completeness, ends_a_statement, is_identifier};
+pub use syntax::lexical::{blank_commands, completeness, ends_a_statement, is_identifier};
 
 use crate::interpreter::outlet::Outlet;
 use crate::interpreter::{Bundle, Completions, Failure, Options};

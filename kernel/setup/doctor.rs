@@ -1,8 +1,9 @@
 //! `doctor`: what this machine has, and the fix for whatever it lacks.
 
 use super::install::{RUST_SOURCE_FIX, has_rust_source};
-use super::kernelspec::{Kernelspec, version_number};
+use super::kernelspec::Kernelspec;
 use super::lab::JupyterLab;
+use crate::interpreter::language::version_number;
 use anyhow::{Context, Result, ensure};
 use dispatch_lab::measure::Bench;
 use dispatch_lab::settings;

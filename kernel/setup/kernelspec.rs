@@ -1,7 +1,6 @@
 //! The folder through which Jupyter finds the kernel.
 
 use anyhow::{Context, Result};
-use dispatch_lab::toolchain::Compiler;
 use serde_json::{Map, Value, json};
 use std::fs::{self, Permissions};
 use std::io::Write;
@@ -13,24 +12,6 @@ const NAME: &str = "dispatch-lab";
 /// A kernelspec's place. It holds a copy of this program, so that it outlives any checkout.
 pub struct Kernelspec {
     pub folder: PathBuf,
-}
-
-/// How the kernel describes its language to Jupyter.
-pub fn language_info() -> Value {
-    let rustc = Compiler::rustc().ok();
-    json!({
-        "name": "rust",
-        "version": rustc.as_ref().map_or("", version_number),
-        "mimetype": "text/rust",
-        "file_extension": ".rs",
-        "pygments_lexer": "rust",
-        "codemirror_mode": "rust",
-    })
-}
-
-/// The `1.95.0` of `rustc 1.95.0 (...)`.
-pub fn version_number(rustc: &Compiler) -> &str {
-    rustc.version.split(' ').nth(1).unwrap_or_default()
 }
 
 impl Kernelspec {

@@ -2,7 +2,7 @@
 
 use super::install::install;
 use super::kernelspec::data_home;
-use crate::notebook::COURSE;
+use crate::notebook::{COURSE, Edition, Notebook, is_notebook};
 use anyhow::{Context, Result, ensure};
 use dispatch_lab::process::Cancel;
 use std::convert::Infallible;
@@ -19,7 +19,11 @@ const REQUIREMENT: &str = "jupyterlab>=4,<5";
 pub struct Arguments {
     /// The folder for the course; files that are already there are never replaced
     #[arg(value_name = "DIR", default_value = "dispatch-course")]
+    #[arg(default_value_if("edition", "solution", "dispatch-course-solution"))]
     folder: PathBuf,
+    /// Who the copy is for; the lecturer's goes to `dispatch-course-solution` by default
+    #[arg(long, value_enum, default_value_t = Edition::Student)]
+    edition: Edition,
     /// Arguments for JupyterLab, such as `-- --no-browser --port 9000`
     #[arg(last = true, value_name = "JUPYTER_ARGUMENT")]
     jupyter_arguments: Vec<OsString>,
@@ -34,7 +38,7 @@ pub struct JupyterLab {
 impl Arguments {
     /// Unless it fails, this process becomes JupyterLab.
     pub fn run(self, cancel: &Cancel) -> Result<Infallible> {
-        let new_files = copy_course(&self.folder)
+        let new_files = copy_course(&self.folder, self.edition)
             .with_context(|| format!("cannot put the course in {}", self.folder.display()))?;
         install(None, cancel)?;
         let lab = match JupyterLab::find()? {
@@ -101,8 +105,7 @@ impl JupyterLab {
 
     /// JupyterLab strips the styles from the recorded outputs of a notebook that it does not trust.
     fn trust(&self, files: &[PathBuf], cancel: &Cancel) {
-        let is_notebook = |file: &&PathBuf| file.extension().is_some_and(|end| end == "ipynb");
-        let notebooks: Vec<_> = files.iter().filter(is_notebook).collect();
+        let notebooks: Vec<_> = files.iter().filter(|file| is_notebook(file)).collect();
         if !notebooks.is_empty() {
             let mut command = Command::new(self.program.with_file_name("jupyter-trust"));
             // If this fails, the notebooks still open and run.
@@ -117,19 +120,24 @@ pub fn private_environment() -> Result<PathBuf> {
 }
 
 /// Writes the files of the course that `folder` lacks, and gives their paths.
-fn copy_course(folder: &Path) -> Result<Vec<PathBuf>> {
+fn copy_course(folder: &Path, edition: Edition) -> Result<Vec<PathBuf>> {
     fs::create_dir_all(folder)?;
     let mut written = Vec::new();
     for file in COURSE.files() {
         let path = std::path::absolute(folder.join(file.path()))?;
+        let contents = if is_notebook(&path) && edition == Edition::Student {
+            edition.to_ipynb(&Notebook::parse(file.path(), file.contents())?)?
+        } else {
+            file.contents().to_vec()
+        };
         if fs::symlink_metadata(&path).is_err() {
             // Half a file would later be taken for the user's own edit.
             let mut draft =
                 tempfile::Builder::new().make_in(folder, |it| fs::File::create_new(it))?;
-            draft.write_all(file.contents())?;
+            draft.write_all(&contents)?;
             draft.persist_noclobber(&path)?;
             written.push(path);
-        } else if fs::read(&path).ok().as_deref() != Some(file.contents()) {
+        } else if fs::read(&path).ok() != Some(contents) {
             println!(
                 "Kept your {}; delete it to get a new copy.",
                 file.path().display()

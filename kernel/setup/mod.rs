@@ -5,8 +5,6 @@ mod install;
 mod kernelspec;
 mod lab;
 
-pub use kernelspec::language_info;
-
 use crate::notebook::Stop;
 use anyhow::Result;
 use dispatch_lab::process::Cancel;

@@ -20,12 +20,10 @@ pub enum Attempt {
     Unsolved,
     /// The answer, which is the live value.
     Correct(String),
-    /// An answer that differs from the live value.
+    /// An answer that differs from the live value, which is not kept either.
     Mistaken {
         /// The answer.
         predicted: String,
-        /// The live value.
-        observed: String,
     },
 }
 
@@ -46,7 +44,6 @@ pub fn predict<T: PartialEq + Debug>(question: &str, guess: Option<T>, observed:
         Some(guess) if guess == observed => Attempt::Correct(format!("{observed:?}")),
         Some(guess) => Attempt::Mistaken {
             predicted: format!("{guess:?}"),
-            observed: format!("{observed:?}"),
         },
     };
     Prediction {

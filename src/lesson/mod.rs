@@ -42,6 +42,14 @@ impl View {
             Self::Predictions(_) | Self::Table(_) => &[],
         }
     }
+
+    /// The predictions in this view, if it has any.
+    pub fn predictions(&self) -> &[Prediction] {
+        match self {
+            Self::Predictions(predictions) => predictions,
+            Self::Claims(_) | Self::Scoreboard(_) | Self::Table(_) => &[],
+        }
+    }
 }
 
 /// Lets one item, an array of them or a `Vec` of them show as the same view.

@@ -1,6 +1,7 @@
 //! `run`, `handout` and `compare`, as a user calls them.
 
 mod compare;
+mod edition;
 mod handout;
 mod run;
 mod timing;

@@ -193,25 +193,56 @@ fn parameters_are_overridden_as_values_and_recorded() {
     let desk = Desk::with([tagged("parameters", code(PARAMETERS)), code(show)]);
     desk.succeed(r#"run a.ipynb -p K=3 -p n=1_00 -p scale=2 -p 'label="); panic!("{}' -p sizes=4,8 -p limit=-5"#);
     assert_eq!(
-        outputs(&desk, "out/a.ipynb")[2],
+        outputs(&desk, "out/a.ipynb")[1],
         "3 100 200 4 \"); panic!(\"{} [4, 8] Some(-5)\n"
     );
     let executed = desk.json("out/a.ipynb");
     assert_eq!(
-        executed["cells"][1]["metadata"]["tags"],
-        json!(["injected-parameters"])
+        executed["cells"][0]["source"][1],
+        "let n: u8 = 100; // objects\n"
     );
     let recorded = &executed["metadata"]["dispatch_lab"]["parameters"];
     assert_eq!(
         (&recorded["n"], &recorded["sizes"]),
         (&json!(100), &json!([4, 8]))
     );
+}
 
-    desk.succeed("run out/a.ipynb --out again -p n=1");
+#[test]
+fn a_parameter_gives_what_editing_its_value_gives() {
+    let cell = |n| {
+        format!(
+            "// é\nlet n = {n}; let mut bytes = n; bytes *= 16;\nlet rest = bytes\n    % 5;\n\
+             let n = n + 1;\n%help --quiet\nlet text = \"a\n%b\n:c\";\nprintln!(\"{{n}} {{bytes}} {{rest}} {{text}}\");"
+        )
+    };
+    let stale = tagged("injected-parameters", code("let bytes = 0;"));
+    let after = code("print!(\"{bytes}\");");
+    let desk = Desk::with([tagged("parameters", code(&cell(4))), stale, after]);
+    desk.succeed("run a.ipynb -p n=7");
     assert_eq!(
-        outputs(&desk, "again/a.ipynb"),
-        ["", "", "2 1 2 3 plain [1, 2] None\n"]
+        outputs(&desk, "out/a.ipynb"),
+        ["8 112 2 a\n%b\n:c\n", "112"]
     );
+    let lines: Vec<String> = cell(7).split_inclusive('\n').map(String::from).collect();
+    assert_eq!(desk.json("out/a.ipynb")["cells"][0]["source"], json!(lines));
+    assert_eq!(
+        desk.json("out/results.json")["notebooks"][0]["parameters"]["n"],
+        7
+    );
+}
+
+#[test]
+fn a_bad_notebook_does_not_stop_the_others_and_a_hidden_one_is_skipped() {
+    let desk = Desk::with([says("fine")]);
+    desk.write("._a.ipynb", b"\0\x05\x16\x07");
+    desk.succeed("handout .");
+    desk.write("0.ipynb", "{");
+    for command in ["run", "handout"] {
+        let finished = desk.fail(&format!("{command} . --out {command}"), &["0.ipynb"]);
+        assert_lacks(&finished.stderr, &["._a"]);
+        assert_has(&desk.read(&format!("{command}/a.html")), &["fine"]);
+    }
 }
 
 #[test]

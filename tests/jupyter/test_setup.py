@@ -86,19 +86,22 @@ def test_lab_copies_the_course_but_never_over_an_edit(binary, tmp_path):
     originals = {file.name: file.read_bytes() for file in COURSE.iterdir() if file.is_file()}
     edited, deleted = sorted(originals)[:2]
 
-    def lab():
-        ended = run(binary, "lab", folder, "--", "--show-config", PATH=path)
+    def lab(folder, *flags):
+        ended = run(binary, "lab", folder, *flags, "--", "--show-config", PATH=path)
         assert ended.returncode == 0, ended.stderr
         return ended.stdout, {file.name: file.read_bytes() for file in folder.iterdir()}
 
-    said, files = lab()
+    assert lab(tmp_path / "lecturer", "--edition", "solution")[1] == originals
+    said, copies = lab(folder)
     assert f"root_dir = '{folder}'" in said
-    assert files == originals
+    assert copies.keys() == originals.keys()
+    assert any(b'"solution"' in text for text in originals.values())
+    assert not any(b'"solution"' in text or b"Correct" in text for text in copies.values())
     (folder / edited).write_text("mine")
     (folder / deleted).unlink()
-    said, files = lab()
+    said, files = lab(folder)
     assert f"Kept your {edited}" in said
-    assert files == {**originals, edited: b"mine"}
+    assert files == {**copies, edited: b"mine"}
 
 
 def test_doctor_passes_here_and_names_each_fix_elsewhere(binary, tmp_path):

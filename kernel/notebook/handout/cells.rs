@@ -5,6 +5,7 @@ use super::markdown::Prose;
 use super::outputs;
 use super::page::Solutions;
 use crate::notebook::document::{Cell, Notebook};
+use crate::notebook::edition::Role;
 use dispatch_lab::render::style::escape;
 
 /// A cell that is part of the page.
@@ -36,7 +37,7 @@ pub fn render<'a>(
         if html.trim().is_empty() {
             continue;
         }
-        let is_solution = cell.has_tag("solution");
+        let is_solution = Role::of(cell).is_secret();
         if is_solution && solutions == Solutions::Folded {
             html = fold(
                 if cell.is_code() {

@@ -15,7 +15,8 @@ pub use cells::anchor;
 pub use pdf::find_browser;
 
 use super::destination::{Destination, distinct_names};
-use super::document::Notebook;
+use super::document::{Batch, Notebook};
+use super::edition::Edition;
 use super::stop::Stop;
 use anyhow::Result;
 use page::{Layout, Page, Solutions};
@@ -46,19 +47,16 @@ enum Format {
     Pdf,
     /// One page that is driven by the keyboard
     Slides,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Edition {
-    /// Without the cells tagged `solution`
-    Student,
-    /// With them
-    Solution,
+    /// A notebook to open and run
+    Ipynb,
 }
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode> {
-        let notebooks = Notebook::read_all(&self.notebooks)?;
+        let Batch {
+            notebooks,
+            mut has_failed,
+        } = Notebook::read_all(&self.notebooks)?;
         let browser = match self.format {
             Format::Pdf => Some((find_browser()?, Stop::on_signals()?)),
             _ => None,
@@ -71,6 +69,7 @@ impl Arguments {
             Format::Html => (Layout::Document, "html"),
             Format::Pdf => (Layout::Document, "pdf"),
             Format::Slides => (Layout::Slides, "slides.html"),
+            Format::Ipynb => (Layout::Document, "ipynb"),
         };
         let files: Vec<String> = (distinct_names(&notebooks, &[]).iter())
             .map(|name| format!("{name}{suffix}.{ending}"))
@@ -83,16 +82,33 @@ impl Arguments {
             siblings: &siblings,
             index: None,
         };
-        for (notebook, file) in notebooks.iter().zip(&files) {
-            warn_if_never_run(notebook);
-            let html = page.render(notebook)?.html;
-            let contents = match &browser {
-                Some((browser, stop)) => pdf::print(browser, &html, destination.folder(), stop)?,
-                None => html.into_bytes(),
-            };
-            println!("{}", destination.write(file, contents)?.display());
+        let contents = |master: &Notebook| {
+            if matches!(self.format, Format::Ipynb) {
+                return self.edition.to_ipynb(master);
+            }
+            warn_if_never_run(master);
+            let html = page.render(&self.edition.of(master)?)?.html;
+            match &browser {
+                Some((browser, stop)) => pdf::print(browser, &html, destination.folder(), stop),
+                None => Ok(html.into_bytes()),
+            }
+        };
+        for (master, file) in notebooks.iter().zip(&files) {
+            match contents(master).and_then(|contents| destination.write(file, contents)) {
+                Ok(path) => println!("{}", path.display()),
+                Err(error) => {
+                    super::report(&error);
+                    has_failed = true;
+                }
+            }
+            if browser
+                .as_ref()
+                .is_some_and(|(_, stop)| stop.signal().is_some())
+            {
+                break;
+            }
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(ExitCode::from(u8::from(has_failed)))
     }
 }
 

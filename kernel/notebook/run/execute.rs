@@ -127,5 +127,5 @@ fn name_the_kernel(notebook: &mut Notebook) {
     if metadata["kernelspec"]["name"] != "dispatch-lab" {
         metadata["kernelspec"] = json!({"display_name": "Dispatch Lab (Rust, C++)", "language": "rust", "name": "dispatch-lab"});
     }
-    metadata["language_info"] = crate::setup::language_info();
+    metadata["language_info"] = crate::interpreter::language::language_info();
 }

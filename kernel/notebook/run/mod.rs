@@ -2,14 +2,13 @@
 
 mod execute;
 mod index;
-mod literal;
 mod parameters;
 mod progress;
 mod recorder;
 
 use super::COURSE;
 use super::destination::{Destination, distinct_names};
-use super::document::{Cell, Notebook};
+use super::document::{Batch, Cell, Notebook};
 use super::handout::page::{self, Layout, Page, Solutions};
 use super::record::{Environment, Record};
 use super::results::{self, Results};
@@ -63,11 +62,15 @@ impl Arguments {
             }
         }
         let course = tempfile::tempdir()?;
-        let mut notebooks = match self.notebooks.is_empty() {
-            true => unpack_course(course.path())?,
-            false => Notebook::read_all(&self.notebooks)?,
+        let Batch {
+            mut notebooks,
+            has_failed,
+        } = if self.notebooks.is_empty() {
+            unpack_course(course.path())?
+        } else {
+            Notebook::read_all(&self.notebooks)?
         };
-        parameters::inject(&mut notebooks, &self.parameters)?;
+        parameters::apply(&mut notebooks, &self.parameters)?;
         let cpp_compiler = match &self.cxx {
             Some(name) => checked_compiler(name)?,
             None => Options::default().cpp_compiler,
@@ -118,7 +121,8 @@ impl Arguments {
         let index = destination.write(index::FILE, index::render(&results)?)?;
         println!("The pages start at {}", index.display());
 
-        let has_failed = (results.notebooks.iter()).any(|result| !result.failures.is_empty());
+        let has_failed =
+            has_failed || (results.notebooks.iter()).any(|result| !result.failures.is_empty());
         Ok(match stop.signal() {
             Some(signal) => ExitCode::from(128 + signal as u8),
             None => ExitCode::from(u8::from(has_failed)),
@@ -127,7 +131,7 @@ impl Arguments {
 }
 
 /// The built-in notebooks, in a folder where their cells are free to write.
-fn unpack_course(folder: &Path) -> Result<Vec<Notebook>> {
+fn unpack_course(folder: &Path) -> Result<Batch> {
     COURSE.extract(folder)?;
     Notebook::read_all(&[folder.to_owned()])
 }

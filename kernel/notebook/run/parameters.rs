@@ -1,25 +1,15 @@
-//! `-p NAME=VALUE`: a cell of overrides, put after the cell tagged `parameters`.
+//! `-p NAME=VALUE`: editing a value in the cell tagged `parameters`.
 
-use super::literal::Kind;
 use crate::notebook::document::{Cell, Notebook};
+use crate::outline::{self, Parameter};
 use anyhow::{Context, Result, bail, ensure};
 use dispatch_lab::suggest;
-use ra_ap_syntax::ast::{self, HasName};
-use ra_ap_syntax::{AstNode, Edition, SourceFile};
 use serde_json::{Map, Value};
 use std::collections::HashSet;
 
 const TAG: &str = "parameters";
+/// A cell of overrides, as papermill and version 0.1 put one after the parameters.
 const INJECTED_TAG: &str = "injected-parameters";
-
-/// A `let`, `const` or `static` at the top level of a cell.
-struct Binding {
-    name: String,
-    /// `let`, `let mut`, `const` and so on.
-    keyword: &'static str,
-    annotation: Option<ast::Type>,
-    value: ast::Expr,
-}
 
 /// Parses the argument of `-p`.
 pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -28,13 +18,11 @@ pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// Applies each override to the notebooks that have its name. At least one must have it.
-pub fn inject(notebooks: &mut [Notebook], overrides: &[(String, String)]) -> Result<()> {
-    let declared = notebooks
-        .iter()
-        .flat_map(|notebook| bindings(notebook, TAG));
-    let known: Vec<String> = declared.map(|binding| binding.name).collect();
+pub fn apply(notebooks: &mut [Notebook], overrides: &[(String, String)]) -> Result<()> {
+    let declared = notebooks.iter().flat_map(|notebook| tagged(notebook, TAG));
+    let known: Vec<String> = declared.map(|parameter| parameter.name).collect();
     let mut seen = HashSet::new();
-    for (name, _) in overrides {
+    for (name, text) in overrides {
         ensure!(seen.insert(name), "-p {name} is given twice. Give it once.");
         ensure!(
             !known.is_empty(),
@@ -45,119 +33,47 @@ pub fn inject(notebooks: &mut [Notebook], overrides: &[(String, String)]) -> Res
             let (hint, known) = (suggest(name, &known), known.join(", "));
             bail!("there is no parameter `{name}`.{hint} The parameters are: {known}.");
         }
-    }
-    for notebook in notebooks {
-        let lines = overriding_lines(notebook, overrides)?;
-        if lines.is_empty() {
-            continue;
+        for notebook in &mut *notebooks {
+            edit(notebook, name, text)
+                .with_context(|| format!("-p {name}={text} does not fit {}", notebook.stem()))?;
         }
-        notebook.cells.retain(|cell| !cell.has_tag(INJECTED_TAG));
-        let last = notebook.cells.iter().rposition(|cell| is_tagged(cell, TAG));
-        let source = format!("// Set with -p\n{}", lines.join("\n"));
-        let position = last.map_or(0, |last| last + 1);
-        notebook
-            .cells
-            .insert(position, Cell::code(&source, INJECTED_TAG));
-        notebook.complete_ids();
     }
     Ok(())
 }
 
-/// Each parameter's value in force: as JSON where it is written out, and else as its Rust source.
+/// Each parameter's value in force.
 pub fn values(notebook: &Notebook) -> Map<String, Value> {
-    let all = [TAG, INJECTED_TAG].map(|tag| bindings(notebook, tag));
-    let entry = |binding: Binding| {
-        let written = binding.value.to_string();
-        let kind = Kind::of(binding.annotation.as_ref(), &binding.value);
-        let value = kind.and_then(|kind| kind.json(&binding.value));
-        (binding.name, value.unwrap_or(written.into()))
-    };
-    all.into_iter().flatten().map(entry).collect()
+    let mut values = Map::new();
+    for Parameter { name, value } in tagged(notebook, TAG) {
+        values.entry(name).or_insert(value);
+    }
+    values.extend(tagged(notebook, INJECTED_TAG).map(|it| (it.name, it.value)));
+    values
 }
 
-/// The overridden bindings, and again those computed from them, which would else be stale.
-fn overriding_lines(notebook: &Notebook, overrides: &[(String, String)]) -> Result<Vec<String>> {
-    let mut changed = HashSet::new();
-    let mut lines = Vec::new();
-    for binding in bindings(notebook, TAG) {
-        let value = match overrides.iter().find(|(name, _)| *name == binding.name) {
-            Some((name, text)) => (binding.literal(text))
-                .with_context(|| format!("-p {name}={text} does not fit {}", notebook.stem()))?,
-            None if binding.mentions(&changed) => binding.value.to_string(),
-            None => continue,
-        };
-        let annotation =
-            (binding.annotation.as_ref()).map_or_else(String::new, |it| format!(": {it}"));
-        lines.push(format!(
-            "{} {}{annotation} = {value};",
-            binding.keyword, binding.name
-        ));
-        changed.insert(binding.name);
+fn edit(notebook: &mut Notebook, name: &str, text: &str) -> Result<()> {
+    for cell in notebook
+        .cells
+        .iter_mut()
+        .filter(|cell| is_tagged(cell, TAG))
+    {
+        if let Some(edited) = outline::with_parameter(&cell.source(), name, text) {
+            cell.set_source(&edited?);
+            notebook.cells.retain(|cell| !cell.has_tag(INJECTED_TAG));
+            break;
+        }
     }
-    Ok(lines)
+    Ok(())
 }
 
 fn is_tagged(cell: &Cell, tag: &str) -> bool {
-    cell.is_code() && cell.has_tag(tag) && !cell.source().trim_start().starts_with("%%")
+    cell.is_code() && cell.has_tag(tag)
 }
 
-fn bindings(notebook: &Notebook, tag: &str) -> Vec<Binding> {
-    let cells = notebook.cells.iter().filter(|cell| is_tagged(cell, tag));
-    let of_cell = |cell: &Cell| {
-        let source = cell.source();
-        let is_rust = |line: &&str| !line.trim_start().starts_with([':', '%']);
-        let body: Vec<&str> = source.lines().filter(is_rust).collect();
-        let function = format!("fn cell() {{\n{}\n}}", body.join("\n"));
-        let file = SourceFile::parse(&function, Edition::Edition2024).tree();
-        let body = file.syntax().descendants().find_map(ast::StmtList::cast);
-        body.into_iter().flat_map(|body| body.statements())
-    };
-    cells.flat_map(of_cell).filter_map(Binding::of).collect()
-}
-
-impl Binding {
-    fn of(statement: ast::Stmt) -> Option<Self> {
-        let (name, keyword, annotation, value) = match statement {
-            ast::Stmt::LetStmt(binding) => {
-                let ast::Pat::IdentPat(pattern) = binding.pat()? else {
-                    return None;
-                };
-                let keyword = pattern.mut_token().map_or("let", |_| "let mut");
-                (pattern.name(), keyword, binding.ty(), binding.initializer())
-            }
-            ast::Stmt::Item(ast::Item::Const(item)) => {
-                (item.name(), "const", item.ty(), item.body())
-            }
-            ast::Stmt::Item(ast::Item::Static(item)) => {
-                let keyword = item.mut_token().map_or("static", |_| "static mut");
-                (item.name(), keyword, item.ty(), item.body())
-            }
-            _ => return None,
-        };
-        Some(Self {
-            name: name?.to_string(),
-            keyword,
-            annotation,
-            value: value?,
-        })
-    }
-
-    fn literal(&self, text: &str) -> Result<String> {
-        let kind = Kind::of(self.annotation.as_ref(), &self.value).with_context(|| {
-            format!(
-                "the type of `{}` is not one that -p can set. Annotate it as a number, bool, char, \
-                 &str or String, or an Option, Vec, array or slice of those.",
-                self.name
-            )
-        })?;
-        kind.literal(text)
-    }
-
-    /// Goes by words, not tokens, so that `format!("{name}")` counts too.
-    fn mentions(&self, names: &HashSet<String>) -> bool {
-        let value = self.value.to_string();
-        let mut words = value.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        let is_literal = matches!(self.value, ast::Expr::Literal(_));
-        !is_literal && words.any(|word| names.contains(word))
-    }
+fn tagged<'a>(notebook: &'a Notebook, tag: &'a str) -> impl Iterator<Item = Parameter> + 'a {
+    let cells = notebook
+        .cells
+        .iter()
+        .filter(move |cell| is_tagged(cell, tag));
+    cells.flat_map(|cell| outline::parameters(&cell.source()))
 }

@@ -83,14 +83,7 @@ fn prediction_card(prediction: &Prediction) -> Card {
             "Replace None with Some(your prediction) and run the cell again.".into(),
         ),
         Attempt::Correct(value) => (GREEN, "Correct", format!("predicted and observed: {value}")),
-        Attempt::Mistaken {
-            predicted,
-            observed,
-        } => (
-            RED,
-            "Not quite",
-            format!("predicted: {predicted} · observed: {observed}"),
-        ),
+        Attempt::Mistaken { predicted } => (RED, "Not quite", format!("predicted: {predicted}")),
     };
     Card {
         colour,
