@@ -103,6 +103,10 @@ fn joined(tokens: &[SyntaxToken]) -> String {
 }
 
 fn parses_as_written_out(text: &str) -> bool {
+    const LONGEST: usize = 1000;
+    if text.len() > LONGEST {
+        return false;
+    }
     let parse = ast::Expr::parse(text, Edition::Edition2024);
     let value = ast::Expr::cast(parse.syntax_node());
     parse.errors().is_empty() && value.is_some_and(|value| is_written_out(&value))

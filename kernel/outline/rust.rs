@@ -4,18 +4,32 @@ use super::{Name, Names, Outline, Part, guesses, magics};
 use crate::interpreter::segments::{self, Segment};
 use crate::rust::blank_commands;
 use ra_ap_syntax::ast::{self, HasName};
-use ra_ap_syntax::{AstNode, Edition, SourceFile, SyntaxKind, SyntaxNode, SyntaxToken, T};
+use ra_ap_syntax::{
+    AstNode, Edition, SourceFile, SyntaxKind, SyntaxNode, SyntaxToken, T, WalkEvent,
+};
 use std::ops::Range;
 
 const OPENING: &str = "fn cell() {";
+/// The parser drops a tree on a thread of its own, whose stack a deeper one could overflow.
+const DROPPABLE_DEPTH: i32 = 1000;
 
 /// The items and statements of `code`, which has no magics or commands.
 pub fn parse(code: &str) -> Vec<SyntaxNode> {
     let file = SourceFile::parse(&format!("{OPENING}{code}\n}}"), Edition::Edition2024);
-    let body = file
-        .syntax_node()
-        .descendants()
-        .find_map(ast::StmtList::cast);
+    let root = file.syntax_node();
+    let mut depth = 0;
+    let is_deep = root.preorder().any(|event| {
+        depth += if matches!(event, WalkEvent::Enter(_)) {
+            1
+        } else {
+            -1
+        };
+        depth > DROPPABLE_DEPTH
+    });
+    if is_deep {
+        std::mem::forget(file);
+    }
+    let body = root.descendants().find_map(ast::StmtList::cast);
     body.iter()
         .flat_map(|body| body.syntax().children())
         .collect()
