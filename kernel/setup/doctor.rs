@@ -5,7 +5,9 @@ use super::kernelspec::Kernelspec;
 use super::lab::JupyterLab;
 use crate::interpreter::language::version_number;
 use anyhow::{Context, Result, ensure};
-use dispatch_lab::measure::Bench;
+use dispatch_lab::inspect::code::{Processor, Syntax, disassemble};
+use dispatch_lab::inspect::cpu;
+use dispatch_lab::measure::{Bench, CPP_HEADER, CPP_HEADER_NAME, Suite};
 use dispatch_lab::settings;
 use dispatch_lab::toolchain::{Cache, Compiler, Source, Workspace};
 use std::hint::black_box;
@@ -16,6 +18,19 @@ use std::time::{Duration, Instant};
 const SLOWEST_CLOCK: Duration = Duration::from_nanos(500);
 /// The widest interval, as a fraction, that still shows the smaller effects of the course.
 const WIDEST_INTERVAL: f64 = 0.05;
+
+/// Files that make one virtual call, in `call`, and declare a case that times it.
+const CPP_SAMPLE: &str = r#"#include "dispatch_lab.hpp"
+struct Shape { virtual int sides() = 0; };
+template <int N> struct Polygon : Shape { int sides() override { return N; } };
+[[gnu::noinline]] int call(Shape* shape) { return shape->sides() + 1; }
+DISPATCH_CASES(bench) {
+    Shape* shapes[] = {new Polygon<3>, new Polygon<4>};
+    bench.add("call", [&] { return call(shapes[dispatch_lab::opaque(0)]); }).run();
+}"#;
+const RUST_SAMPLE: &str = r#"#[inline(never)]
+pub fn call(function: &dyn Fn() -> u32) -> u32 { function() + 1 }
+dispatch_lab::cases!(|bench| { bench.case("call", || call(std::hint::black_box(&|| 3))).run() });"#;
 
 /// Gives what it found, or what is wrong and its fix.
 type Check = fn() -> Result<String>;
@@ -85,7 +100,7 @@ fn rustc() -> Result<String> {
         rustc.version
     );
     try_program("doctor.rs", "fn main() {}", "g++").context("it cannot build a program")?;
-    Ok(rustc.version)
+    try_tools(Source::new("doctor.rs", RUST_SAMPLE)?, &rustc)
 }
 
 fn cargo() -> Result<String> {
@@ -104,7 +119,9 @@ fn cpp(name: &str) -> Result<String> {
     try_program("doctor.cpp", program, name).with_context(|| {
         format!("Install a newer {name}, with its C++ library. This one cannot build C++20")
     })?;
-    Ok(compiler.version)
+    let mut sample = Source::new("doctor.cpp", CPP_SAMPLE)?;
+    sample.compiler = Some(name.to_owned());
+    try_tools(sample, &compiler)
 }
 
 /// Builds and runs a program the way that a cell does, past the user's cache.
@@ -116,6 +133,31 @@ fn try_program(file: &str, text: &str, cpp_compiler: &str) -> Result<()> {
     let status = Command::new(&program.path).status()?;
     ensure!(status.success(), "its program ended with {status}");
     Ok(())
+}
+
+/// Lists and times a sample. The user's cache serves, since a first timing has to build the crate.
+fn try_tools(sample: Source, compiler: &Compiler) -> Result<String> {
+    let failure = |tool| {
+        format!(
+            "{} builds programs, but {tool} fails with it",
+            compiler.version
+        )
+    };
+    let mut workspace = Workspace::new()?;
+    workspace.insert(Source::new(CPP_HEADER_NAME, CPP_HEADER)?);
+    workspace.insert(sample.clone());
+    let listing =
+        disassemble(&workspace, &sample, "call", Syntax::Intel).context(failure("%asm"))?;
+    ensure!(
+        listing.virtual_calls() == 1,
+        "{}: it finds no virtual call",
+        failure("%asm")
+    );
+    let suite = Suite::new([sample.name()]).budget(Duration::ZERO);
+    suite
+        .run(&workspace, &mut drop)
+        .context(failure("%bench"))?;
+    Ok(format!("{}; %asm and %bench work", compiler.version))
 }
 
 fn jupyter() -> Result<String> {
@@ -141,8 +183,12 @@ fn browser() -> Result<String> {
 fn processor() -> Result<String> {
     let architecture = std::env::consts::ARCH;
     ensure!(
-        architecture == "x86_64",
-        "%asm, %trace and instruction counts need x86-64, and this is {architecture}."
+        Processor::HOST.is_some(),
+        "The inspectors need x86-64 or AArch64, and this is {architecture}."
+    );
+    ensure!(
+        cpu::UNSUPPORTED.is_none(),
+        "%trace, instruction counts and the slots of live tables need x86-64, and this is {architecture}."
     );
     let cores = std::thread::available_parallelism()?;
     Ok(format!("x86-64, {cores} logical cores"))

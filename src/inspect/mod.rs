@@ -4,4 +4,5 @@ pub mod binary;
 mod brackets;
 pub mod code;
 pub mod cpu;
+pub mod dispatch;
 pub mod structure;

@@ -128,6 +128,11 @@ template <class Items, class Call>
     return x;
 }
 
+// Control-flow integrity would reject the calls of the host, which was not built with it.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("cfi-icall"))), apply_to = function)
+#endif
+
 namespace detail {
 
 // The process that runs the cases. `Host` in child/cpp.rs has the same fields, in the same order.
@@ -298,6 +303,10 @@ public:
     // Times the cases. The process ends here, while all that they refer to is still alive.
     void run() { detail::host->run(); }
 };
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 
 } // namespace dispatch_lab
 

@@ -1,8 +1,10 @@
 //! What the timed code really did, from stepping it.
 
 use crate::inspect::binary::Loaded;
-use crate::inspect::cpu::{self, Decoded, Follower, Steps, Transfer};
+use crate::inspect::cpu::{self, Decoded, Steps};
+use crate::inspect::dispatch::{Judge, Transfer, Verdict};
 use serde::{Deserialize, Serialize};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
 /// Counts for one call of a case, or for the start of one if [`partial`](Self::partial).
@@ -83,7 +85,8 @@ impl Evidence {
 
 /// Decodes the instructions that this process ran.
 struct Reader {
-    decoded: HashMap<u64, Option<Decoded>>,
+    decoded: HashMap<u64, (Decoded, Verdict)>,
+    judge: Judge,
     allocators: Vec<u64>,
     free: u64,
 }
@@ -102,9 +105,20 @@ impl Reader {
             |name: &std::ffi::CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
         Self {
             decoded: HashMap::new(),
+            judge: Judge::default(),
             allocators: names.map(|name| address(name) as u64).to_vec(),
             free: address(c"free") as u64,
         }
+    }
+
+    fn read(&mut self, address: u64) -> Option<()> {
+        if let Entry::Vacant(entry) = self.decoded.entry(address) {
+            let (instruction, file) = (decode(address)?, Loaded::containing(address as usize));
+            let file = file.as_ref().map(|it| (&*it.binary, it.address));
+            let verdict = self.judge.verdict(&instruction, file);
+            entry.insert((instruction, verdict));
+        }
+        Some(())
     }
 
     /// The counts, and the most items that loops and vector instructions could have handled.
@@ -113,17 +127,16 @@ impl Reader {
             partial: steps.is_cut,
             ..Evidence::default()
         };
-        let mut follower = Follower::default();
         let mut targets: HashMap<u64, BTreeSet<u64>> = HashMap::new();
         let (mut depth, mut allocator_depth) = (0, None);
         let mut has_loop = BTreeSet::from_iter(&steps.addresses).len() < steps.addresses.len();
         let mut vector_bytes = 0;
+        steps
+            .addresses
+            .iter()
+            .try_for_each(|address| self.read(*address))?;
         for (index, &address) in steps.addresses.iter().enumerate() {
-            let instruction = self
-                .decoded
-                .entry(address)
-                .or_insert_with(|| decode(address));
-            let instruction = instruction.as_ref()?;
+            let (instruction, verdict) = &self.decoded[&address];
             let next = steps.addresses.get(index + 1);
             if instruction.repeat_count.is_some() && next == Some(&address) {
                 continue;
@@ -142,10 +155,12 @@ impl Reader {
                 evidence.in_callees += u64::from(depth > 0);
                 evidence.loads += instruction.loads.len() as u64;
             }
-            let transfer = follower.follow(instruction, is_in_got);
+            let is_past_retpoline = |it: &&u64| self.decoded[it].1.transfer != Transfer::Retpoline;
+            let landing = steps.addresses[index + 1..].iter().find(is_past_retpoline);
+            let transfer = landing.map_or(verdict.transfer, |it| verdict.given(*it));
             if transfer.is_indirect_call() && allocator_depth.is_none() {
                 evidence.indirect_calls += 1;
-                targets.entry(address).or_default().extend(next);
+                targets.entry(address).or_default().extend(landing);
             }
             match transfer {
                 Transfer::Call(_) => depth += 1,
@@ -170,11 +185,4 @@ fn decode(address: u64) -> Option<Decoded> {
     };
     decode_within(cpu::LONGEST_INSTRUCTION.min(PAGE - address as usize % PAGE))
         .or_else(|| decode_within(cpu::LONGEST_INSTRUCTION))
-}
-
-fn is_in_got(address: u64) -> bool {
-    Loaded::containing(address as usize).is_some_and(|place| {
-        let section = place.binary.section_containing(place.address);
-        section.is_some_and(|section| section.name.starts_with(".got"))
-    })
 }

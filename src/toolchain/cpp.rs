@@ -10,6 +10,7 @@ use std::path::Path;
 const UNBUFFERED_OUTPUT: &str = "#include <stdio.h>
 __attribute__((constructor(101))) static void unbuffer_output(void) { setbuf(stdout, NULL); }
 ";
+const STOPS_EARLY: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
 pub(super) fn key(kind: &str, compiler: &Compiler, flags: &[String]) -> Key {
     let search_paths = [
@@ -34,9 +35,29 @@ pub(super) fn flags(source: &Source) -> Vec<String> {
     defaults.into_iter().chain(source.flags.clone()).collect()
 }
 
+/// A C or C++ file with flags that make its object hold machine code. clang refuses the options
+/// that need the whole program unless it optimises at link time, so they are turned off too.
+pub(crate) fn without_link_time_optimisation(mut source: Source) -> Source {
+    let needs_it = [
+        "-fwhole-program",
+        "-fvirtual-function-elimination",
+        "-fsanitize-cfi",
+    ];
+    (source.flags).retain(|flag| !needs_it.iter().any(|start| flag.starts_with(start)));
+    source.with_flags(["-fno-lto", "-fno-sanitize=all"])
+}
+
 pub(super) fn compile(workspace: &Workspace, source: &Source) -> Result<Built> {
     let compiler = workspace.compiler_of(source)?;
     let flags = flags(source);
+    if let Some(flag) = flags.iter().find(|flag| flag.starts_with("--target="))
+        && !compiler.is_clang()
+    {
+        return Err(Error::Message(format!(
+            "g++ is built for one machine, so it does not take `{flag}`. Use clang++, or a cross \
+             compiler such as aarch64-linux-gnu-g++."
+        )));
+    }
     let job = Job::new(workspace, source);
     let name = Path::new(source.name()).with_added_extension("o");
     let key = job.extend(key("object", &compiler, &flags));
@@ -129,7 +150,18 @@ pub(super) fn link(
     objects: &[Built],
     flags: &[String],
 ) -> Result<Built> {
-    let mut startup = Source::new("unbuffered-output.c", UNBUFFERED_OUTPUT)?.with_flags(["-fPIC"]);
+    if let Some(flag) = flags
+        .iter()
+        .find(|flag| STOPS_EARLY.contains(&flag.as_str()))
+    {
+        return Err(Error::Message(format!(
+            "`{flag}` stops the compiler before it links, so there is no program to run. Leave it \
+             out: a file with no `main` is only compiled."
+        )));
+    }
+    let mut startup = Source::new("unbuffered-output.c", UNBUFFERED_OUTPUT)?
+        .with_flags(["-fPIC"])
+        .with_flags(machine_flags(flags));
     startup.compiler = Some(compiler.path.to_string_lossy().into_owned());
     let startup = compile(workspace, &startup)?;
     let objects: Vec<&Built> = objects.iter().chain([&startup]).collect();
@@ -177,6 +209,14 @@ pub(super) fn link(
         })
     })?;
     Ok(Built::new(entry, "program"))
+}
+
+/// Those of `flags` that choose the machine, and so must be the same for every object of a program.
+fn machine_flags(flags: &[String]) -> impl Iterator<Item = &String> {
+    let starts = ["--target=", "--sysroot=", "-m32", "-mx32"];
+    flags
+        .iter()
+        .filter(move |flag| starts.iter().any(|start| flag.starts_with(start)))
 }
 
 /// The flags that select the lld that comes with Rust. It cannot read GCC's link-time objects.

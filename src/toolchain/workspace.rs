@@ -83,6 +83,17 @@ impl Workspace {
     /// It replaces any file of that name even if it fails, so that nothing uses the old one unawares.
     pub fn add(&mut self, source: Source) -> Result<Added> {
         self.insert(source.clone());
+        if let Some(target) = self.foreign_target(&source)? {
+            let object = self.compile(&source)?;
+            let note = format!("This is compiled for {target}, so it is not linked or run.");
+            let warnings = format!("{}\n{note}", object.warnings()).trim().to_owned();
+            self.files
+                .insert(source.name().to_owned(), (source, Some(object)));
+            return Ok(Added {
+                warnings,
+                program: None,
+            });
+        }
         if source.language() == Language::Rust && rust::seems_to_have_main(&source) {
             match self.build(&source) {
                 Err(error) if error.is_missing_main() => {}

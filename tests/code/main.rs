@@ -4,6 +4,8 @@ mod finding;
 #[expect(dead_code, reason = "only the methods matter here")]
 #[path = "../structure/hierarchies.rs"]
 mod hierarchies;
+mod judging;
+mod machines;
 mod marks;
 mod oracles;
 mod showing;
@@ -11,6 +13,7 @@ mod stepping;
 
 use dispatch_lab::inspect::code::{Assembly, Syntax, disassemble};
 use dispatch_lab::toolchain::{Source, Workspace};
+use std::process::Command;
 
 const CPP_SETTINGS: [(&str, &str); 4] = [
     ("g++", "-O0"),
@@ -48,4 +51,10 @@ fn assembly(source: &Source, function: &str) -> Assembly {
 #[track_caller]
 fn check_mentions(text: &str, expected: &str) {
     assert!(text.contains(expected), "`{expected}` is not in:\n{text}");
+}
+
+fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }

@@ -31,59 +31,72 @@ fn check_no_table(source: &Source, names: &[&str], indirect_calls: usize) {
 #[test]
 fn cpp_calls_are_told_apart() {
     for (compiler, level) in CPP_SETTINGS {
-        let source = compiled_by(compiler, fixture("calls.cpp", level));
-        let in_slot_one = [
-            "tail",
-            "not_tail",
-            "virtual_base",
-            "indexed",
-            "each",
-            "either",
-            "member",
-            "handmade",
-        ];
-        check_slots(&source, &in_slot_one.map(|name| (name, 8)));
-        check_slots(
-            &source,
-            &[("large_result", 16), ("second_base", 0), ("destroy", 32)],
-        );
-        check_no_table(&source, &["direct", "qualified", "cases"], 0);
-        check_no_table(&source, &["pointer", "global_pointer", "function_table"], 1);
-        check_no_table(
-            &source,
-            &["field", "field_of_element", "field_of_member"],
-            1,
-        );
-        assert_eq!(assembly(&source, "member_pointer").indirect_calls(), 1);
-        assert_eq!(assembly(&source, "cases").jump_tables(), 1);
-        assert_eq!(assembly(&source, "function_table").jump_tables(), 0);
-        assert_eq!(assembly(&source, "member").table_pointer_loads(), 1);
-        assert_eq!(assembly(&source, "qualified").callees(), ["Shape::draw()"]);
-        assert_eq!(
-            assembly(&source, "tail").tail_calls(),
-            usize::from(level == "-O2")
-        );
-        let mut through_base = assembly(&source, "virtual_base").instructions.into_iter();
-        assert!(through_base.any(|it| it.marks == [Mark::BaseOffset]));
+        check_cpp_calls(&compiled_by(compiler, fixture("calls.cpp", level)));
     }
+}
+
+pub fn check_cpp_calls(source: &Source) {
+    let in_slot_one = [
+        "tail",
+        "not_tail",
+        "virtual_base",
+        "indexed",
+        "each",
+        "either",
+        "member",
+        "handmade",
+    ];
+    check_slots(source, &in_slot_one.map(|name| (name, 8)));
+    check_slots(
+        source,
+        &[("large_result", 16), ("second_base", 0), ("destroy", 32)],
+    );
+    check_no_table(source, &["direct", "qualified", "cases"], 0);
+    check_no_table(source, &["pointer", "global_pointer", "function_table"], 1);
+    check_no_table(source, &["field", "field_of_element", "field_of_member"], 1);
+    let member = assembly(source, "member_pointer");
+    assert_eq!(
+        (member.indirect_calls(), member.table_pointer_loads()),
+        (1, 1),
+        "{member:#?}"
+    );
+    assert!(
+        member
+            .instructions
+            .iter()
+            .any(|it| it.marks == [Mark::MemberTest])
+    );
+    assert_eq!(assembly(source, "cases").jump_tables(), 1);
+    assert_eq!(assembly(source, "function_table").jump_tables(), 0);
+    assert_eq!(assembly(source, "member").table_pointer_loads(), 1);
+    assert_eq!(assembly(source, "qualified").callees(), ["Shape::draw()"]);
+    assert_eq!(
+        assembly(source, "tail").tail_calls(),
+        usize::from(source.flags[0] == "-O2")
+    );
+    let mut through_base = assembly(source, "virtual_base").instructions.into_iter();
+    assert!(through_base.any(|it| it.marks == [Mark::BaseOffset]));
 }
 
 #[test]
 fn rust_calls_are_told_apart() {
     for level in ["-O0", "-O3"] {
-        let source = fixture("calls.rs", level);
-        let in_first_slot = ["not_tail", "each", "counted", "upcast", "optional"];
-        check_slots(&source, &in_first_slot.map(|name| (name, 24)));
-        check_slots(
-            &source,
-            &[("tail", 32), ("large_result", 48), ("closure", 40)],
-        );
-        check_no_table(&source, &["direct", "repeated", "cases"], 0);
-        check_no_table(&source, &["pointer", "hidden", "field"], 1);
-        assert_eq!(assembly(&source, "cases").jump_tables(), 1);
-        assert_eq!(assembly(&source, "tail").table_pointer_loads(), 0);
-        assert_eq!(assembly(&source, "each").table_pointer_loads(), 1);
+        check_rust_calls(&fixture("calls.rs", level));
     }
+}
+
+pub fn check_rust_calls(source: &Source) {
+    let in_first_slot = ["not_tail", "each", "counted", "upcast", "optional"];
+    check_slots(source, &in_first_slot.map(|name| (name, 24)));
+    check_slots(
+        source,
+        &[("tail", 32), ("large_result", 48), ("closure", 40)],
+    );
+    check_no_table(source, &["direct", "repeated", "cases"], 0);
+    check_no_table(source, &["pointer", "hidden", "field"], 1);
+    assert_eq!(assembly(source, "cases").jump_tables(), 1);
+    assert_eq!(assembly(source, "tail").table_pointer_loads(), 0);
+    assert_eq!(assembly(source, "each").table_pointer_loads(), 1);
 }
 
 #[test]
@@ -114,31 +127,4 @@ fn a_guess_at_the_callee_is_a_guard() {
         "guarded",
     );
     assert_eq!((plain.virtual_calls(), plain.guarded_calls()), (1, 0));
-}
-
-#[test]
-fn flags_that_change_how_calls_are_made_do_not_change_the_marks() {
-    let settings = [
-        ("g++", "-fno-plt -fPIC -Os"),
-        ("g++", "-fno-pic -O1"),
-        ("g++", "-mcmodel=large"),
-        (
-            "g++",
-            "-mindirect-branch=thunk -fcf-protection=none -fjump-tables",
-        ),
-        ("clang++", "-mcmodel=large -O3"),
-        ("clang++", "-fno-pic -fcf-protection"),
-    ];
-    for (compiler, flags) in settings {
-        let source = compiled_by(compiler, fixture("calls.cpp", flags));
-        check_slots(&source, &[("each", 8)]);
-        assert_eq!(
-            assembly(&source, "direct").callees(),
-            ["external(int)"],
-            "{flags}"
-        );
-        if !flags.contains("thunk") && !flags.contains("large") {
-            check_no_table(&source, &["cases"], 0);
-        }
-    }
 }

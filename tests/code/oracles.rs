@@ -1,6 +1,6 @@
 //! Checks against objdump and against the compilers themselves, which share none of our code.
 
-use super::{CPP_SETTINGS, assembly, compiled_by, fixture, hierarchies, source};
+use super::{CPP_SETTINGS, assembly, compiled_by, fixture, hierarchies, source, stdout_of};
 use dispatch_lab::inspect::code::{Syntax, disassemble};
 use dispatch_lab::toolchain::{Source, Workspace};
 use std::collections::BTreeMap;
@@ -16,12 +16,6 @@ struct Dumped {
     size: usize,
     text: String,
     relocation: Option<String>,
-}
-
-fn stdout_of(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 /// Each function of `source`, compiled as the user would, with no debug information.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -114,6 +115,12 @@ def test_doctor_passes_here_and_names_each_fix_elsewhere(binary, tmp_path):
     for name in ("rustc", "cargo", "rust-src", "g++", "clang++", "kernel", "browser"):
         assert verdicts(healthy)[name].startswith("ok")
     assert {"timer", "noise"} <= set(verdicts(healthy))
+
+    # It builds programs, but not those of a timing.
+    picky = f'case "$*" in *--wrap=main*) exit 1;; esac; exec {shutil.which("g++")} "$@"'
+    script(tmp_path / "picky/g++", picky)
+    partial = run(binary, "doctor", PATH=f"{tmp_path / 'picky'}:{os.environ['PATH']}")
+    assert re.match("FAIL .* builds programs, but %bench fails", verdicts(partial)["g++"])
 
     script(tmp_path / "bin/jupyter-lab", "exit 127")
     bare = run(binary, "doctor", PATH=tmp_path / "bin", XDG_DATA_HOME=tmp_path)

@@ -6,7 +6,7 @@ use clap::{Arg, Parser};
 use std::sync::LazyLock;
 
 /// Compiler flags whose value may be the next word.
-const FLAGS_WITH_VALUE: [&str; 17] = [
+const FLAGS_WITH_VALUE: [&str; 25] = [
     "-A",
     "-C",
     "-D",
@@ -21,12 +21,26 @@ const FLAGS_WITH_VALUE: [&str; 17] = [
     "-isystem",
     "-mllvm",
     "-Xclang",
+    "-Xlinker",
+    "--cap-lints",
     "--cfg",
+    "--check-cfg",
+    "--codegen",
+    "--crate-type",
     "--edition",
+    "--extern",
     "--param",
+    "--remap-path-prefix",
+    "--std",
 ];
-/// Compiler flags with two dashes, which would otherwise be taken for mistyped options.
-const LONG_FLAGS: [&str; 5] = ["--cfg", "--crate-type", "--edition", "--param", "--std"];
+/// Flags that are joined to their value, as clang needs, however they were typed.
+const JOINED_FLAGS: [(&str, &str); 3] = [
+    ("--target", "--target="),
+    ("-target", "--target="),
+    ("--sysroot", "--sysroot="),
+];
+/// A word with two dashes that is at most this many edits from an option is a mistyped option.
+const TYPING_ERRORS: usize = 1;
 
 /// One use of a magic.
 pub(super) struct Call<'a> {
@@ -92,7 +106,7 @@ impl<'a> Call<'a> {
         self.parse_words(self.words()?)
     }
 
-    /// Parses some of the words. If `T` takes [`Flags`], they get each word with one dash that is
+    /// Parses some of the words. If `T` takes [`Flags`], they get each word with a dash that is
     /// not an option of `T`.
     pub fn parse_words<T: Parser>(&self, words: Vec<String>) -> Result<T, Failure> {
         let command = complete_command(self.magic.name, T::command());
@@ -106,10 +120,19 @@ impl<'a> Call<'a> {
             .collect();
         let mut marked = Vec::new();
         let mut value_follows = false;
-        for word in words {
+        let is_near_an_option = |name: &str| {
+            let mut options = command.get_arguments().filter_map(Arg::get_long);
+            options.any(|it| strsim::damerau_levenshtein(it, name) <= TYPING_ERRORS)
+        };
+        let mut words = words.into_iter();
+        while let Some(mut word) = words.next() {
+            if let Some((_, joined)) = JOINED_FLAGS.iter().find(|(flag, _)| *flag == word) {
+                word = format!("{joined}{}", words.next().unwrap_or_default());
+            }
             let is_flag = match word.strip_prefix('-') {
                 Some(rest) if rest.starts_with('-') => {
-                    LONG_FLAGS.iter().any(|flag| word.starts_with(flag))
+                    let name = rest[1..].split('=').next().unwrap_or_default();
+                    !name.is_empty() && !is_near_an_option(name)
                 }
                 Some(_) => !shorts.contains(&word),
                 None => false,

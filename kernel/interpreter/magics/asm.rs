@@ -32,10 +32,10 @@ pub(super) struct Subject {
     /// function is one of the plain Rust cells
     #[arg(value_name = "[FILE] FUNCTION")]
     words: Vec<String>,
-    /// Another C++ compiler, such as clang++
+    /// Another C++ compiler, such as clang++ or aarch64-linux-gnu-g++
     #[arg(long, value_name = "COMPILER")]
     cxx: Option<String>,
-    /// How to write the instructions [default: intel]
+    /// How to write x86-64 instructions [default: intel]
     #[arg(long)]
     syntax: Option<SyntaxName>,
     /// Short for --syntax att
@@ -82,6 +82,10 @@ impl Subject {
             ));
         }
         source.compiler = self.cxx.clone().or(source.compiler);
+        if file.is_none() && context.workspace.foreign_target(&source)?.is_some() {
+            // The crate is built for this machine alone.
+            source.text = source.text.replace("use ::dispatch_lab::prelude::*;", "");
+        }
         context.record(&source)?;
         Ok((source, function))
     }

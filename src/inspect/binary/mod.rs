@@ -13,6 +13,7 @@
 
 #[cfg(feature = "tools")]
 mod dwarf;
+mod functions;
 mod loaded;
 mod names;
 mod read;
@@ -22,7 +23,7 @@ pub use dwarf::{DebugInfo, Reader};
 pub use loaded::Loaded;
 pub use names::{Adjustment, Thunk, demangle, demangle_without_parameters};
 
-use super::cpu::stub_slot;
+use super::cpu::{Processor, stub_slot};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -32,6 +33,7 @@ use std::{fmt, io};
 /// One ELF file. Addresses are the file's own, before the loader moves it.
 pub struct Binary {
     bytes: Vec<u8>,
+    processor: Processor,
     /// The sections that are loaded into memory, by address.
     sections: Vec<Section>,
     /// The address of every section, by its index in the file.
@@ -110,6 +112,21 @@ impl Binary {
     /// Reads the program, shared library or object file at `path`.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         Self::parse(std::fs::read(path)?)
+    }
+
+    /// The processor that its code is for.
+    pub fn processor(&self) -> Processor {
+        self.processor
+    }
+
+    /// Whether it is a program that the loader does not move, so that any number may be an address.
+    pub fn has_fixed_addresses(&self) -> bool {
+        self.has_fixed_addresses
+    }
+
+    /// Whether `address` is in a global offset table.
+    pub fn is_got(&self, address: u64) -> bool {
+        (self.section_containing(address)).is_some_and(|it| it.name.starts_with(".got"))
     }
 
     /// Everything that the file defines, by address.
@@ -202,7 +219,11 @@ impl Binary {
         if !name.starts_with(".plt") && name != ".iplt" {
             return None;
         }
-        match self.word_at(stub_slot(self.bytes_from(address)?, address)?)? {
+        match self.word_at(stub_slot(
+            self.processor,
+            self.bytes_from(address)?,
+            address,
+        )?)? {
             Word::Pointer(target) => Some(target),
             Word::Number(_) => None,
         }

@@ -1,6 +1,7 @@
 //! Indexing an ELF file, once.
 
 use super::{Binary, Relocation, Section, Symbol};
+use crate::inspect::cpu::Processor;
 use object::{
     File, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
     SectionKind, SymbolKind,
@@ -10,16 +11,33 @@ use std::io;
 
 /// Where an object's first section goes. Not zero, which debug information reads as "discarded".
 const FIRST_ADDRESS: u64 = 0x1000;
+/// How the files start that compilers make for other systems.
+const OTHER_FORMATS: [(&[u8], &str); 5] = [
+    (b"\0asm", "WebAssembly"),
+    (b"\xcf\xfa\xed\xfe", "an Apple system"),
+    (b"\x64\x86", "Windows"),
+    (b"\x64\xaa", "Windows"),
+    (b"BC\xc0\xde", "LLVM's link-time optimiser"),
+];
 
 impl Binary {
-    /// Indexes the ELF file whose contents are `bytes`.
+    /// Indexes the ELF file whose contents are `bytes`. One for a machine whose code cannot be read
+    /// is refused.
     pub fn parse(bytes: Vec<u8>) -> io::Result<Self> {
+        if let Some((_, name)) = OTHER_FORMATS
+            .iter()
+            .find(|(start, _)| bytes.starts_with(start))
+        {
+            return Err(Processor::refusal(name));
+        }
         let file = File::parse(&*bytes).map_err(io::Error::other)?;
+        let processor = Processor::of(&file)?;
         let addresses = section_addresses(&file);
         let sections = sections(&file, &addresses);
         let symbols = symbols(&file, &addresses);
         let names = symbols.iter().map(|symbol| symbol.mangled.clone());
-        Ok(Self {
+        let mut binary = Self {
+            processor,
             sections,
             symbol_by_name: names.zip(0..).collect(),
             symbols,
@@ -27,7 +45,9 @@ impl Binary {
             has_fixed_addresses: file.kind() == ObjectKind::Executable,
             section_addresses: addresses,
             bytes,
-        })
+        };
+        binary.size_retpolines();
+        Ok(binary)
     }
 
     /// The file as `object` reads it, and the address that each section has here, by index.

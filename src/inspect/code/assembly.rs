@@ -71,10 +71,18 @@ pub enum Mark {
     GotEntry(String),
     /// Compares a slot with the named function, which the compiler guesses that it holds.
     Guard(String),
-    /// Jumps to one case of a `switch` or a `match`.
+    /// Tests whether a pointer to a member names a virtual method.
+    MemberTest,
+    /// Loads the slot that a pointer to a member names.
+    MemberSlot,
+    /// Branches to a failure if a check of control-flow integrity rejects a table or a function.
+    CfiCheck,
+    /// Jumps to one case of a `switch` or a `match`, or to the label of a computed `goto`.
     JumpTable,
     /// Calls a function.
     Call(Call),
+    /// Enters a retpoline, or is part of one.
+    Retpoline,
 }
 
 /// A call, or a jump to another function.
@@ -132,7 +140,10 @@ impl Assembly {
     /// Whether any instruction jumps backwards. Code that does not has no loop.
     pub fn jumps_backwards(&self) -> bool {
         let mut instructions = self.instructions.iter().enumerate();
-        instructions.any(|(position, it)| it.jumps_to.is_some_and(|target| target <= position))
+        instructions.any(|(position, it)| {
+            it.jumps_to.is_some_and(|target| target <= position)
+                && !it.marks.contains(&Mark::Retpoline)
+        })
     }
 
     /// Every call and tail call, in order.
@@ -208,6 +219,11 @@ impl Assembly {
         self.count_marks(|mark| *mark == Mark::JumpTable)
     }
 
+    /// How many branches are checks of control-flow integrity.
+    pub fn cfi_checks(&self) -> usize {
+        self.count_marks(|mark| *mark == Mark::CfiCheck)
+    }
+
     fn marks(&self) -> impl Iterator<Item = &Mark> {
         self.instructions.iter().flat_map(|it| &it.marks)
     }
@@ -222,6 +238,10 @@ impl Assembly {
 }
 
 impl Instruction {
+    /// How each label starts. A jump's label is the end of its operands.
+    #[cfg(feature = "tools")]
+    pub(super) const LABEL: &str = ".L";
+
     /// The mnemonic and the operands.
     pub fn text(&self) -> String {
         let text = format!("{} {}", self.mnemonic, self.operands);
@@ -232,14 +252,15 @@ impl Instruction {
     #[cfg(feature = "tools")]
     pub(super) fn set_labels(code: &mut [Self], numbers: impl IntoIterator<Item = (usize, usize)>) {
         for (position, number) in numbers {
-            code[position].label = Some(format!(".L{number}"));
+            code[position].label = Some(format!("{}{number}", Self::LABEL));
         }
         for position in 0..code.len() {
             if let Some(label) = code[position]
                 .jumps_to
                 .and_then(|to| code[to].label.clone())
             {
-                code[position].operands = label;
+                let operands = &mut code[position].operands;
+                operands.replace_range(operands.rfind(Self::LABEL).unwrap_or(0).., &label);
             }
         }
     }

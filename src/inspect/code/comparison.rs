@@ -84,7 +84,9 @@ mod align {
                 rows: Vec::new(),
             };
             let whole = |side: &Assembly| 0..side.instructions.len();
-            comparison.align(whole(&comparison.left), whole(&comparison.right), &KEYS);
+            let is_alike = comparison.left.subject.processor == comparison.right.subject.processor;
+            let keys: &[Key] = if is_alike { &KEYS } else { &[role] };
+            comparison.align(whole(&comparison.left), whole(&comparison.right), keys);
             comparison.share_labels();
             comparison
         }
@@ -146,6 +148,14 @@ mod align {
         match instruction.jumps_to {
             Some(_) => mnemonic(instruction),
             None => instruction.text(),
+        }
+    }
+
+    /// Two processors share few mnemonics, so their instructions pair by their parts in a call.
+    fn role(instruction: &Instruction) -> String {
+        match instruction.marks.last() {
+            Some(mark) => format!("{:?}", std::mem::discriminant(mark)),
+            None => mnemonic(instruction),
         }
     }
 

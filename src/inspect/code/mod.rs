@@ -25,6 +25,7 @@ mod find;
 mod step;
 mod trace;
 
+pub use super::cpu::Processor;
 #[cfg(feature = "tools")]
 pub use super::cpu::Syntax;
 pub use assembly::{Assembly, Call, Callee, Instruction, Mark, SourceLine};
@@ -61,6 +62,9 @@ pub struct Subject {
     pub compiler: String,
     /// The flags, defaults included.
     pub flags: Vec<String>,
+    /// The processor that the code is for.
+    #[serde(default)]
+    pub processor: Processor,
 }
 
 impl Show for Assembly {

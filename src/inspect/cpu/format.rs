@@ -1,6 +1,8 @@
 //! Machine code to text.
 
-use super::decode::raw;
+use super::Processor;
+use super::aarch64::Written;
+use super::x86::raw;
 use iced_x86::{
     Formatter, GasFormatter, Instruction, IntelFormatter, MemorySize, MemorySizeOptions, OpKind,
     SymbolResolver, SymbolResult,
@@ -8,7 +10,7 @@ use iced_x86::{
 use std::cell::RefCell;
 use std::rc::Rc;
 
-/// A way of writing assembly.
+/// A way of writing x86-64 assembly. AArch64 has only one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Syntax {
     /// `mov rax, [rdi]`
@@ -72,7 +74,7 @@ impl Printer {
         Self { formatter, names }
     }
 
-    /// The instruction at the start of `bytes`. `name_of` is asked about each number in it that may
+    /// The x86-64 instruction at the start of `bytes`. `name_of` is asked about each number in it that may
     /// be an address, and is told whether it surely is one.
     pub fn print(
         &mut self,
@@ -99,19 +101,35 @@ impl Printer {
         text
     }
 
+    /// The AArch64 instruction at the start of `bytes`, with any `name` in place of its number.
+    pub fn print_aarch64(bytes: &[u8], address: u64, name: Option<&str>) -> Text {
+        let Some(mut written) = Written::read(bytes, address) else {
+            return Text::default();
+        };
+        if let Some(name) = name {
+            written.set_immediate(name);
+        }
+        written.into_text()
+    }
+
     /// `data` as the instruction at the start of `bytes` reads it, if that reads memory.
-    pub fn constant(bytes: &[u8], data: &[u8]) -> Option<String> {
+    pub fn constant(processor: Processor, bytes: &[u8], data: &[u8]) -> Option<String> {
+        if processor == Processor::Aarch64 {
+            return Written::read(bytes, 0)?.constant(data);
+        }
         let size = raw(bytes, 0)?.memory_size();
         let data = data.get(..size.size()).filter(|data| !data.is_empty())?;
         let element = |bytes: &[u8]| match size.element_type() {
             MemorySize::Float32 => Some(format!("{:?}", f32::from_le_bytes(*bytes.first_chunk()?))),
             MemorySize::Float64 => Some(format!("{:?}", f64::from_le_bytes(*bytes.first_chunk()?))),
-            _ => {
-                let most_significant_first: Vec<u8> = bytes.iter().rev().copied().collect();
-                Some(format!("0x{}", hex::encode(most_significant_first)))
-            }
+            _ => Some(in_hex(bytes)),
         };
         let elements: Option<Vec<_>> = data.chunks(size.element_size()).map(element).collect();
         Some(elements?.join(", "))
     }
+}
+
+pub(super) fn in_hex(little_endian: &[u8]) -> String {
+    let most_significant_first: Vec<u8> = little_endian.iter().rev().copied().collect();
+    format!("0x{}", hex::encode(most_significant_first))
 }

@@ -1,47 +1,51 @@
-//! All that is particular to the processor, which is x86-64.
+//! All that is particular to a processor. Code for x86-64 and AArch64 can be read, and x86-64 stepped.
 //!
-//! [`decode`] turns machine code into a few operations that any processor has, and the rest of the
-//! crate reasons about those alone. [`Follower`] says how each branch of a running program found
-//! its target.
+//! [`Processor::decode`] turns machine code into a few operations that any processor has, and the
+//! rest of the crate reasons about those alone.
 //!
 //! ```
-//! use dispatch_lab::inspect::cpu::{Follower, Target, Transfer, decode};
+//! use dispatch_lab::inspect::cpu::{Operand, Operation, Processor};
 //!
-//! let jump_through_slot = decode(&[0xff, 0x60, 0x10], 0x1000).unwrap();
+//! let jump_through_slot = Processor::X86_64.decode(&[0xff, 0x60, 0x10], 0x1000, None).unwrap();
 //! assert_eq!((jump_through_slot.length, jump_through_slot.loads.len()), (3, 1));
-//! let transfer = Follower::default().follow(&jump_through_slot, |_| false);
-//! assert_eq!(transfer, Transfer::Jump(Target::Indirect));
+//! assert!(matches!(jump_through_slot.operation, Operation::Jump(Operand::Memory(_))));
 //! ```
 
-mod decode;
-mod follow;
+#[cfg(feature = "tools")]
+mod aarch64;
 #[cfg(feature = "tools")]
 mod format;
 #[cfg(feature = "tools")]
 mod machine;
+mod processor;
 mod references;
 mod registers;
+mod relocations;
+mod retpoline;
 mod step;
+mod x86;
 
-pub use decode::decode;
-pub use follow::{Follower, Target, Transfer};
 #[cfg(feature = "tools")]
 pub use format::{Printer, Syntax, Text};
 #[cfg(feature = "tools")]
 pub use machine::{BREAKPOINT, Machine};
+pub use processor::{Convention, Processor};
 pub use references::{references, stub_slot};
 pub use registers::Register;
+pub use relocations::{Fixup, Form, Referent};
+pub use retpoline::Retpoline;
 pub use step::{Steps, pad, step};
+pub use x86::decode;
 
 /// The size of a pointer, in bytes.
 pub const WORD: i64 = 8;
 /// No instruction has more bytes than this.
 pub const LONGEST_INSTRUCTION: usize = 15;
 
-/// Why machine code cannot be read or stepped on this machine, if it cannot.
+/// Why running code cannot be followed on this machine, if it cannot.
 pub const UNSUPPORTED: Option<&str> = match cfg!(all(target_arch = "x86_64", target_os = "linux")) {
     true => None,
-    false => Some("Machine code can be read and stepped only on Linux on x86-64."),
+    false => Some("Code can be stepped only on Linux on x86-64."),
 };
 
 /// One instruction, by what it does.
@@ -53,6 +57,9 @@ pub struct Decoded {
     pub length: usize,
     /// Its main effect.
     pub operation: Operation,
+    /// Its other effects, as when it loads a pair of words or steps its base. All of them work on
+    /// the values from before the instruction.
+    pub also: Vec<Operation>,
     /// The memory that it reads, the stack included.
     pub loads: Vec<Memory>,
     /// The memory that it writes, the stack included.
@@ -65,6 +72,12 @@ pub struct Decoded {
     pub is_filler: bool,
     /// Whether it sets the flags, and changes nothing else.
     pub is_comparison: bool,
+    /// On AArch64, whether the constant that it copies is an address, or the page of one.
+    pub takes_address: Option<Form>,
+    /// Whether it tests or keeps only the lowest bit of an operand.
+    pub tests_lowest_bit: bool,
+    /// For a trap of one of clang's sanitizers, the number of the check that failed.
+    pub failed_check: Option<u8>,
     /// The register that counts its repeats, if the processor repeats it.
     pub repeat_count: Option<Register>,
     /// Equal for two instructions that compute the same function of what they read. `None` if the
@@ -77,8 +90,8 @@ pub struct Decoded {
 pub enum Operation {
     /// Copies the second operand to the first.
     Copy(Operand, Operand),
-    /// Copies the operand to the register, or does not, by a condition.
-    Select(Register, Operand),
+    /// Copies one operand or the other to the register, by a condition.
+    Select(Register, Operand, Operand),
     /// Puts the address of some memory in the register.
     Address(Register, Memory),
     /// Adds the operand to the register.
@@ -133,7 +146,62 @@ pub struct Memory {
     pub hidden_base: bool,
 }
 
+impl Operation {
+    /// Whether the next instruction to run may be another than the one that follows.
+    pub fn is_transfer(self) -> bool {
+        matches!(
+            self,
+            Self::Call(_) | Self::Jump(_) | Self::Branch(_) | Self::Return | Self::Trap
+        )
+    }
+
+    /// Where a call, a jump or a branch goes.
+    pub fn target(self) -> Option<Operand> {
+        match self {
+            Self::Call(target) | Self::Jump(target) => Some(target),
+            Self::Branch(address) => Some(Operand::Constant(address as i64)),
+            _ => None,
+        }
+    }
+}
+
 impl Decoded {
+    /// An instruction of which only the place is known.
+    pub fn blank(address: u64, length: usize) -> Self {
+        Self {
+            address,
+            length,
+            operation: Operation::Other,
+            also: Vec::new(),
+            loads: Vec::new(),
+            stores: Vec::new(),
+            reads: Vec::new(),
+            writes: Vec::new(),
+            is_filler: false,
+            is_comparison: false,
+            takes_address: None,
+            tests_lowest_bit: false,
+            failed_check: None,
+            repeat_count: None,
+            function: None,
+        }
+    }
+
+    /// All of its effects.
+    pub fn operations(&self) -> impl Iterator<Item = Operation> {
+        [self.operation]
+            .into_iter()
+            .chain(self.also.iter().copied())
+    }
+
+    /// The address that it calls, jumps or branches to, if that is in the instruction itself.
+    pub fn direct_target(&self) -> Option<u64> {
+        match self.operation.target()? {
+            Operand::Constant(address) => Some(address as u64),
+            _ => None,
+        }
+    }
+
     /// The address of the instruction that follows.
     pub fn end(&self) -> u64 {
         self.address + self.length as u64

@@ -1,11 +1,11 @@
-//! The general registers, and what the System V calling convention does with them.
+//! The general registers.
 
 const NAMES: [&str; Register::COUNT] = [
     "rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13",
     "r14", "r15",
 ];
 
-/// A whole general register.
+/// A whole general register. The constants are those of x86-64, the processor that can be stepped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Register(u8);
 
@@ -22,23 +22,32 @@ impl Register {
     pub const RESULTS: [Self; 2] = [Self(0), Self(2)];
     pub(super) const REPEAT_COUNT: Self = Self(1);
 
-    /// A number below [`COUNT`](Self::COUNT).
+    /// On x86-64, a number below [`COUNT`](Self::COUNT).
     pub fn index(self) -> usize {
         self.0.into()
     }
 
     /// Its name in assembly.
-    pub fn name(self) -> &'static str {
-        NAMES[self.index()]
+    pub fn name(self) -> String {
+        match self.index().checked_sub(Self::COUNT) {
+            None => NAMES[self.index()].to_owned(),
+            Some(31) => "sp".to_owned(),
+            Some(number) => format!("x{number}"),
+        }
     }
 
-    /// The register whose target a retpoline goes to, if `function` names one. Compilers call
-    /// these in place of an indirect branch when asked to guard against speculation.
-    pub fn of_retpoline(function: &str) -> Option<Self> {
-        let name = (function.strip_prefix("__x86_indirect_thunk_"))
-            .or_else(|| function.strip_prefix("__llvm_retpoline_"))?;
-        let index = NAMES.iter().position(|known| *known == name)?;
-        Some(Self(index as u8))
+    /// The one that has this [`name`](Self::name).
+    pub(super) fn named(name: &str) -> Option<Self> {
+        match name.strip_prefix('x') {
+            Some(number) => number.parse().ok().filter(|it| *it < 31).map(Self::aarch64),
+            None if name == "sp" => Some(Self::aarch64(31)),
+            None => Some(Self(NAMES.iter().position(|it| *it == name)? as u8)),
+        }
+    }
+
+    /// `x0` to `x30`, and then `sp`.
+    pub(super) const fn aarch64(number: u8) -> Self {
+        Self(Self::COUNT as u8 + number)
     }
 
     pub(super) fn containing(register: iced_x86::Register) -> Option<Self> {

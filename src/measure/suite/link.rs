@@ -43,6 +43,7 @@ pub(super) fn programs(
     runner: &Built,
     source: &Source,
 ) -> Result<Vec<Built>> {
+    workspace.check_runs_here(source, "timed")?;
     let objects = [
         vec![workspace.compile(source)?],
         workspace.objects_with(source)?,
@@ -74,8 +75,14 @@ pub(super) fn programs(
         source.language() != Language::Rust || flag.starts_with("-l") && flag.len() > 2
     };
     flags.extend(source.flags.iter().filter(is_for_linker).cloned());
+    // rustc would pass this on if it were the one that linked.
+    let has_fixed_addresses =
+        (source.flags.iter()).any(|it| it.ends_with("relocation-model=static"));
+    flags.extend(has_fixed_addresses.then(|| "-no-pie".into()));
     // The padding and the blocks must stay, and the runner must find libstd by the program's path.
     flags.push("-Wl,--no-gc-sections,--disable-new-dtags".into());
+    // The runner was linked with this machine's C library, which may be newer than the compiler's own.
+    flags.push("-Wl,--allow-shlib-undefined".into());
 
     let link = |offset: usize| {
         let mut start = Source::new(

@@ -139,7 +139,7 @@ fn code(instruction: &Instruction, tint: Option<usize>) -> [Cell; 2] {
 fn is_notable(instruction: &Instruction) -> bool {
     instruction.marks.iter().any(|mark| match mark {
         Mark::Call(call) => call.name().is_none(),
-        other => !matches!(other, Mark::GotEntry(_)),
+        other => !matches!(other, Mark::GotEntry(_) | Mark::Retpoline),
     })
 }
 
@@ -166,6 +166,10 @@ fn remark(mark: &Mark, instruction: &Instruction) -> String {
         Mark::FunctionPointer => "loads a function pointer".into(),
         Mark::GotEntry(_) => "fixed address, from the GOT".into(),
         Mark::Guard(guess) => format!("guard: is it {guess}?"),
+        Mark::MemberTest => "tests the member pointer: is its method virtual?".into(),
+        Mark::MemberSlot => "loads the slot that the member pointer names".into(),
+        Mark::CfiCheck => "CFI check: is the target of an allowed type?".into(),
+        Mark::Retpoline => "retpoline".into(),
         Mark::JumpTable => "jump table, not a call".into(),
         Mark::Call(call) => call_remark(call, &instruction.operands),
     }
@@ -208,6 +212,7 @@ fn summary(function: &Assembly) -> String {
         ),
         (function.guarded_calls(), "guarded indirect call"),
         (function.jump_tables(), "jump table"),
+        (function.cfi_checks(), "CFI check"),
     ];
     parts.extend(
         kinds

@@ -6,7 +6,7 @@ mod trace;
 
 use super::Rendered;
 use crate::Result;
-use crate::inspect::code::{Subject, View};
+use crate::inspect::code::{Processor, Subject, View};
 
 pub(super) fn render(view: &View) -> Result<Vec<Rendered>> {
     let sheet = match view {
@@ -34,7 +34,16 @@ fn provenance(subject: &Subject) -> String {
         .filter(|flag| !USUAL.contains(flag))
         .partition(|flag| flag.starts_with("-O"));
     let flags: Vec<&str> = levels.pop().into_iter().chain(others).collect();
-    format!("{}, {} {}", subject.file, subject.compiler, flags.join(" "))
+    let processor = match subject.processor {
+        Processor::X86_64 => String::new(),
+        other @ Processor::Aarch64 => format!(", for {other}"),
+    };
+    format!(
+        "{}, {} {}{processor}",
+        subject.file,
+        subject.compiler,
+        flags.join(" ")
+    )
 }
 
 /// `count` of `noun`, as in `1 load` and `2 indirect branches`.

@@ -1,24 +1,24 @@
 //! One function's machine code to an [`Assembly`].
 
-mod flow;
-mod image;
 mod lines;
 mod marks;
+mod names;
+mod print;
 mod tables;
-mod values;
 
-pub(super) use image::{Image, Referent, is_anonymous};
+pub(super) use names::{Names, is_anonymous};
 pub(super) use tables::{CPP_HEADER, RUST_HEADER, is_layout};
 
 use super::debug::Parameters;
-use super::find::{Finder, Found, quoted, without_clone_suffix};
+use super::find::{Finder, Found, Namer, quoted, without_clone_suffix};
 use super::{Assembly, Instruction};
 use crate::inspect::binary::{Binary, Symbol};
-use crate::inspect::cpu::{self, Decoded, Operand, Operation, Printer, Syntax};
+use crate::inspect::cpu::{Decoded, Operation, Processor, Syntax};
+use crate::inspect::dispatch::{Function, Image};
 use crate::toolchain::{Source, Workspace};
 use crate::{Error, Result};
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 /// The assembly of `function`, when `source` is compiled with its own flags.
 ///
@@ -49,19 +49,21 @@ pub fn disassemble(
             (found, note.transpose()?.flatten())
         }
     };
-    let mut image = Image::new(&found.binary, &finder.namer);
+    let mut image = Image::new(&found.binary);
     let Listing {
         code,
-        positions,
+        function,
         mut instructions,
-    } = Listing::of(&found.symbol, &mut image, syntax)?;
+    } = Listing::of(&found.symbol, &mut image, &finder.namer, syntax)?;
 
     let parameters = LazyCell::new(|| parameters(&finder, &found));
-    let analysis = marks::analyse(&code, &positions, &image, finder.is_rust(), &|| *parameters);
-    for (position, mark) in analysis.marks {
+    let names = Names {
+        image: &image,
+        namer: &finder.namer,
+    };
+    for (position, mark) in marks::analyse(&function, names, &|| *parameters) {
         instructions[position].marks.push(mark);
     }
-    label(&mut instructions, analysis.cases.into_values().flatten());
 
     let mut assembly = Assembly {
         subject: found.subject.clone(),
@@ -86,18 +88,22 @@ pub fn disassemble(
 /// Takes out what an assembler made of directives to align.
 fn drop_padding(assembly: &mut Assembly, code: &[Decoded]) {
     let (mut positions, mut is_reached) = (Vec::new(), true);
-    for (instruction, decoded) in std::mem::take(&mut assembly.instructions)
-        .into_iter()
-        .zip(code)
-    {
+    let all = std::mem::take(&mut assembly.instructions);
+    for (at, (instruction, decoded)) in all.iter().zip(code).enumerate() {
+        let next = (at..code.len()).find(|it| !code[*it].is_filler);
+        let precedes_label = next.is_some_and(|it| all[it].label.is_some());
         positions.push(assembly.instructions.len());
-        // Unoptimised code has instructions of one byte that do nothing, but are not padding.
-        if decoded.is_filler && instruction.label.is_none() && (decoded.length > 1 || !is_reached) {
+        // Unoptimised code has short instructions that do nothing, but are not padding.
+        let is_aligning = match assembly.subject.processor {
+            Processor::X86_64 => decoded.length > 1,
+            Processor::Aarch64 => precedes_label,
+        };
+        if decoded.is_filler && instruction.label.is_none() && (is_aligning || !is_reached) {
             assembly.padding += decoded.length;
             continue;
         }
         is_reached = !matches!(decoded.operation, Operation::Jump(_) | Operation::Return);
-        assembly.instructions.push(instruction);
+        assembly.instructions.push(instruction.clone());
     }
     for instruction in &mut assembly.instructions {
         instruction.jumps_to = instruction.jumps_to.map(|target| positions[target]);
@@ -107,96 +113,43 @@ fn drop_padding(assembly: &mut Assembly, code: &[Decoded]) {
 /// One function's instructions, with no marks and no lines yet.
 struct Listing {
     code: Vec<Decoded>,
-    /// The position of the instruction at each address.
-    positions: HashMap<u64, usize>,
+    function: Function,
     instructions: Vec<Instruction>,
 }
 
 impl Listing {
     /// That of `symbol`, with any part that g++ moved out of line.
-    fn of(symbol: &Symbol, image: &mut Image, syntax: Syntax) -> Result<Self> {
-        let cold = image.binary.symbol(&format!("{}.cold", symbol.mangled));
-        let (mut code, mut encodings) = (Vec::new(), Vec::new());
-        for part in [symbol].into_iter().chain(cold) {
-            let (bytes, mut offset) = (image.link(part), 0);
-            while offset < bytes.len() {
-                let Some(decoded) = cpu::decode(&bytes[offset..], part.address + offset as u64)
-                else {
-                    let message =
-                        format!("Byte {offset} of `{}` starts no instruction.", part.name());
-                    return Err(Error::Message(message));
-                };
-                encodings.push(bytes[offset..][..decoded.length].to_vec());
-                offset += decoded.length;
-                code.push(decoded);
-            }
+    fn of(symbol: &Symbol, image: &mut Image, namer: &Namer, syntax: Syntax) -> Result<Self> {
+        let code = image.read(&image.binary.parts_of(symbol));
+        if let Some(place) = code
+            .unreadable
+            .and_then(|address| image.binary.locate(address))
+        {
+            return Err(Error::Message(format!(
+                "The bytes at `{place}` are no instruction that can be decoded."
+            )));
         }
-        let positions: HashMap<u64, usize> = code.iter().map(|it| it.address).zip(0..).collect();
-        let mut instructions = print(&code, &encodings, image, syntax);
-        for (instruction, decoded) in instructions.iter_mut().zip(&code) {
-            instruction.jumps_to = jump_target(decoded).and_then(|it| positions.get(&it).copied());
-        }
-        label(&mut instructions, []);
+        let function = Function::judge(code.instructions.clone(), image);
+        let mut instructions = print::print(&code, &function, Names { image, namer }, syntax);
+        let jumps = instructions.iter().filter_map(|it| it.jumps_to);
+        let targets: BTreeSet<usize> = jumps.chain(function.case_starts()).collect();
+        Instruction::set_labels(&mut instructions, targets.into_iter().zip(1..));
         Ok(Self {
-            code,
-            positions,
+            code: code.instructions,
+            function,
             instructions,
         })
     }
 }
 
-fn print(code: &[Decoded], bytes: &[Vec<u8>], image: &Image, syntax: Syntax) -> Vec<Instruction> {
-    let mut printer = Printer::new(syntax);
-    let mut data_labels: HashMap<u64, usize> = HashMap::new();
-    let mut print_one = |(decoded, bytes): (&Decoded, &Vec<u8>)| {
-        let mut constant = None;
-        let text = printer.print(bytes, decoded.address, |address, surely| {
-            Some(match image.referent(address, surely)? {
-                Referent::Named(name) => name,
-                Referent::Anonymous => {
-                    constant = match decoded.loads.first() {
-                        None => image.string_at(address),
-                        Some(load) => (load.fixed_address().and_then(|it| image.constant_data(it)))
-                            .and_then(|data| Printer::constant(bytes, data)),
-                    };
-                    let next = data_labels.len() + 1;
-                    format!(".LC{}", data_labels.entry(address).or_insert(next))
-                }
-            })
-        });
-        Instruction {
-            mnemonic: text.mnemonic,
-            operands: text.operands,
-            constant,
-            size: decoded.length,
-            loads: decoded.loads.len(),
-            ..Instruction::default()
-        }
-    };
-    code.iter().zip(bytes).map(&mut print_one).collect()
-}
-
-fn jump_target(instruction: &Decoded) -> Option<u64> {
-    match instruction.operation {
-        Operation::Jump(Operand::Constant(target)) => Some(target as u64),
-        Operation::Branch(target) => Some(target),
-        _ => None,
-    }
-}
-
-/// Numbers the instructions that are jumped to, from the top, and makes the jumps name them.
-fn label(instructions: &mut [Instruction], cases: impl IntoIterator<Item = usize>) {
-    let jumps = instructions.iter().filter_map(|it| it.jumps_to);
-    let targets: BTreeSet<usize> = jumps.chain(cases).collect();
-    Instruction::set_labels(instructions, targets.into_iter().zip(1..));
-}
-
-/// Unoptimised Rust is compiled without types, so those come from a second build.
+/// Unoptimised Rust is compiled without types, and link-time optimisation keeps them in another
+/// unit, so then they come from a second build.
 fn parameters(finder: &Finder, found: &Found) -> Option<Parameters> {
     let mangled = without_clone_suffix(&found.symbol.mangled);
     let described = |binary: &Binary| Parameters::of(binary, mangled).ok().flatten();
     described(&found.binary).or_else(|| {
-        let complete = finder.is_rust().then(|| finder.builder.complete().ok())??;
+        let complete = (finder.is_rust() || finder.builder.optimises_at_link())
+            .then(|| finder.builder.complete().ok())??;
         complete.binaries.iter().find_map(described)
     })
 }
@@ -205,8 +158,13 @@ fn parameters(finder: &Finder, found: &Found) -> Option<Parameters> {
 /// rustc keeps no record of a function that it merged into another.
 fn note_twins(finder: &Finder, found: &Found) -> Result<Option<String>> {
     let listing = |binary, symbol| -> Result<Vec<Instruction>> {
-        let mut image = Image::new(binary, &finder.namer);
-        Ok(Listing::of(symbol, &mut image, Syntax::default())?.instructions)
+        Ok(Listing::of(
+            symbol,
+            &mut Image::new(binary),
+            &finder.namer,
+            Syntax::default(),
+        )?
+        .instructions)
     };
     let (copy, own) = (
         listing(&found.binary, &found.symbol)?,

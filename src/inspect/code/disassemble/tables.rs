@@ -4,13 +4,13 @@
 //! table is the object that the call is handed. Either the table pointer is that object's first
 //! word, as in C++, or it travels beside the pointer to the object, as in Rust.
 
-use super::flow::{Flow, Origin, Place, Source};
-use super::image::Image;
-use super::values::{Atom, Value, Values};
+use super::names::Names;
 use crate::inspect::binary::Word;
 use crate::inspect::code::Mark;
 use crate::inspect::code::debug::Parameters;
-use crate::inspect::cpu::{Memory, Operand, Operation, Register, WORD};
+use crate::inspect::cpu::{Memory, Operand, Operation, WORD};
+use crate::inspect::dispatch::flow::{Flow, Origin, Place, Source};
+use crate::inspect::dispatch::values::{Atom, Value, Values};
 
 /// A Rust table starts with the destructor, the size and the alignment.
 pub const RUST_HEADER: i64 = 3 * WORD;
@@ -26,8 +26,7 @@ pub type Marks = Vec<(usize, Mark)>;
 pub struct Lookups<'a> {
     pub flow: &'a Flow<'a>,
     pub values: Values<'a>,
-    pub image: &'a Image<'a>,
-    pub is_rust: bool,
+    pub names: Names<'a>,
     /// Slow, and so asked only when the instructions leave a doubt.
     pub parameters: &'a dyn Fn() -> Option<Parameters>,
 }
@@ -39,13 +38,13 @@ impl Lookups<'_> {
         let (mut offsets, mut marks) = (Vec::new(), Marks::new());
         let objects = self.objects(call);
         for slot in self.flow.sources(operand, at) {
-            let (site, memory) = loaded(slot)?;
+            let (site, memory) = self.entry_read(slot)?;
             for table in self.tables_under(memory, site)? {
                 let offset = table.offset + memory.displacement;
-                if offset < 0 || offset % WORD != 0 {
+                if offset < 0 || offset % memory.size as i64 != 0 {
                     return None;
                 }
-                let is_rust_slot = self.is_rust
+                let is_rust_slot = self.names.namer.is_rust()
                     && (offset >= RUST_HEADER || offset == 0 && self.is_tested_before(call, site));
                 let lookup = (is_rust_slot
                     .then(|| self.beside_object(table, &objects, MOST_UPCASTS)))
@@ -60,6 +59,53 @@ impl Lookups<'_> {
         (offsets.len() == 1).then(|| (offsets[0], marks))
     }
 
+    /// The load of the slot that `source` is, and the marks of finding the table, if a variable
+    /// number of bytes chooses that slot in the table of the object that the call is handed.
+    pub fn chosen_slot(&mut self, source: Source, call: usize) -> Option<(usize, Marks)> {
+        let (site, memory) = self.entry_read(source)?;
+        let (address, objects) = (self.values.address(memory, site), self.objects(call));
+        let is_table = |atom: &usize| {
+            self.values
+                .loaded_from(*atom)
+                .is_some_and(|it| objects.contains(it))
+        };
+        let table = address.terms.keys().copied().find(is_table)?;
+        let loads = self.values.sites(table).map(|at| (at, Mark::TablePointer));
+        (address.terms.len() > 1 && address.terms.values().all(|times| *times == 1))
+            .then(|| (site, loads.collect()))
+    }
+
+    /// The instruction and the memory that `source` was read from, if it is a whole entry of a
+    /// table. In a relative table that is half a word, which is added to the table's address.
+    fn entry_read(&mut self, source: Source) -> Option<(usize, Memory)> {
+        let Origin::Result(at, place) = source.origin else {
+            return source.loaded();
+        };
+        let [one, other] = match self.flow.operation_on(place, at)? {
+            Operation::Add(to, Operand::Register(more)) => [to, more],
+            Operation::Address(_, sum) if sum.scale == 1 => [sum.base?, sum.index?],
+            _ => return None,
+        };
+        [(one, other), (other, one)]
+            .into_iter()
+            .find_map(|(distance, table)| {
+                let [
+                    Source {
+                        origin: Origin::Result(site, _),
+                        ..
+                    },
+                ] = self.flow.sources(Operand::Register(distance), at)[..]
+                else {
+                    return None;
+                };
+                let memory = *self.flow.code[site].loads.first()?;
+                let table = self.values.of(Operand::Register(table), at);
+                (memory.size == size_of::<i32>()
+                    && self.values.address(memory, site).includes(&table))
+                .then_some((site, memory))
+            })
+    }
+
     /// What the register that `memory` is addressed by can hold.
     fn tables_under(&self, memory: Memory, at: usize) -> Option<Vec<Source>> {
         let base = memory.base.filter(|_| memory.index.is_none())?;
@@ -71,10 +117,12 @@ impl Lookups<'_> {
     fn objects(&mut self, call: usize) -> Vec<Value> {
         let [first, second] = [0, 1].map(|n| {
             self.values
-                .of(Operand::Register(Register::ARGUMENTS[n]), call)
+                .of(Operand::Register(self.flow.convention.arguments[n]), call)
         });
         let is_tail = !matches!(self.flow.code[call].operation, Operation::Call(_));
-        let may_be_result = !first.terms.is_empty() && (self.is_rust || !is_tail);
+        let may_be_result = self.flow.convention.passes_result_first
+            && !first.terms.is_empty()
+            && (self.names.namer.is_rust() || !is_tail);
         let mut objects = self.values.alternatives(first);
         if may_be_result {
             objects.extend(self.values.alternatives(second));
@@ -100,7 +148,7 @@ impl Lookups<'_> {
             return None;
         }
         // An argument that is merely left in its register may be no argument of this call.
-        let is_own_argument = (Register::ARGUMENTS.iter())
+        let is_own_argument = (self.flow.convention.arguments.iter())
             .any(|register| self.values.left_by(Place::Register(*register), None) == owner);
         if is_own_argument && (self.parameters)().is_some_and(|it| !it.may_point_to_table_owner) {
             return None;
@@ -139,14 +187,17 @@ impl Lookups<'_> {
                 return Some(marks);
             }
             Origin::Argument(Place::Register(register)) => {
-                let pair = Register::ARGUMENTS
+                let pair = self
+                    .flow
+                    .convention
+                    .arguments
                     .windows(2)
                     .find(|pair| pair[1] == register)?;
                 is_passed(self.values.left_by(Place::Register(pair[0]), None))
                     && (self.parameters)().is_some_and(|it| it.hold_trait_object)
             }
             Origin::Result(site, place) => {
-                let [data, table] = Register::RESULTS.map(Place::Register);
+                let [data, table] = self.flow.convention.results.map(Place::Register);
                 place == table && is_passed(self.values.left_by(data, Some(site)))
             }
             Origin::Zero | Origin::Argument(_) => false,
@@ -178,9 +229,10 @@ impl Lookups<'_> {
         let [slot] = self.flow.sources(operand, at)[..] else {
             return None;
         };
-        let (site, memory) = loaded(slot)?;
+        let (site, memory) = slot.loaded()?;
         let is_table = |table: &Source| {
             let number = |n: i64| match self
+                .names
                 .image
                 .binary
                 .word_at((table.offset + n * WORD) as u64)?
@@ -192,7 +244,7 @@ impl Lookups<'_> {
                 && (number(1).zip(number(2))).is_some_and(|(size, align)| is_layout(size, align))
         };
         let offset = memory.displacement;
-        (self.is_rust
+        (self.names.namer.is_rust()
             && offset >= RUST_HEADER
             && self.tables_under(memory, site)?.iter().all(is_table))
         .then(|| (offset, vec![(site, Mark::Slot(offset))]))
@@ -202,12 +254,4 @@ impl Lookups<'_> {
 /// Whether these can be the size and the alignment in a Rust table.
 pub fn is_layout(size: u64, align: u64) -> bool {
     align.is_power_of_two() && size.is_multiple_of(align) && size < u32::MAX.into()
-}
-
-/// The instruction and the memory that `source` comes from, if it is a loaded word, unchanged.
-pub fn loaded(source: Source) -> Option<(usize, Memory)> {
-    match source.origin {
-        Origin::Load(site, memory) if source.offset == 0 => Some((site, memory)),
-        _ => None,
-    }
 }

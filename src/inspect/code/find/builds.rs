@@ -3,8 +3,7 @@
 use super::edit;
 use super::names::Function;
 use crate::inspect::binary::Binary;
-use crate::inspect::cpu;
-use crate::toolchain::{Built, Language, Source, Workspace};
+use crate::toolchain::{Built, Language, Source, Workspace, without_link_time_optimisation};
 use crate::{Error, Result};
 use object::read::archive::ArchiveFile;
 
@@ -27,6 +26,8 @@ pub enum Family {
 pub struct Build {
     pub built: Built,
     pub binaries: Vec<Binary>,
+    /// Whether it was optimised at link time with no `main` to say what is needed.
+    pub is_partly_linked: bool,
 }
 
 impl Family {
@@ -42,22 +43,24 @@ impl Family {
 
 impl<'a> Builder<'a> {
     pub fn new(workspace: &'a Workspace, source: &Source, needs_program: bool) -> Result<Self> {
-        if let Some(reason) = cpu::UNSUPPORTED {
-            return Err(Error::Message(reason.into()));
-        }
         let family = match source.language() {
             Language::Rust => Family::Rustc,
             _ if workspace.compiler_of(source)?.is_clang() => Family::Clang,
             _ => Family::Gcc,
         };
-        // Before link-time optimisation there is no machine code.
-        let optimises_at_link = source.flags.iter().any(|flag| flag.starts_with("-flto"));
         Ok(Self {
             workspace,
             source: source.clone(),
             family,
-            needs_program: needs_program || optimises_at_link,
+            needs_program,
         })
+    }
+
+    /// Whether there is no machine code until the file is linked.
+    pub fn optimises_at_link(&self) -> bool {
+        let mut flags = self.source.flags.iter();
+        let last = flags.rfind(|flag| flag.starts_with("-flto") || *flag == "-fno-lto");
+        last.is_some_and(|flag| flag != "-fno-lto")
     }
 
     /// The file at the user's own flags, with debug information that does not change the code.
@@ -68,11 +71,14 @@ impl<'a> Builder<'a> {
     /// The file unoptimised, with every function that has a definition, and with all types.
     pub fn complete(&self) -> Result<Build> {
         let flags = match self.family {
-            Family::Gcc => "-O0 -fno-lto -fkeep-inline-functions -fkeep-static-functions",
-            Family::Clang => "-O0 -fno-lto -femit-all-decls",
+            Family::Gcc => "-O0 -fkeep-inline-functions -fkeep-static-functions",
+            Family::Clang => "-O0 -femit-all-decls",
             Family::Rustc => "-O0 -Clto=off -Clink-dead-code -Cdebuginfo=2",
         };
-        let source = self.readable(&self.source).with_flags(flags.split(' '));
+        let mut source = self.readable(&self.source).with_flags(flags.split(' '));
+        if self.family != Family::Rustc {
+            source = without_link_time_optimisation(source);
+        }
         Build::read(self.workspace.compile(&source)?)
     }
 
@@ -86,12 +92,28 @@ impl<'a> Builder<'a> {
     /// `source`, which is this file or a copy of it, with `flags` after the user's own.
     pub fn build(&self, source: &Source, flags: &[&str]) -> Result<Build> {
         let source = self.readable(source).with_flags(flags.iter().copied());
+        if self.needs_program {
+            return Build::read(self.workspace.build(&source)?);
+        }
         // In a Rust library, all that only `main` uses would be dead code.
-        if self.needs_program || self.family == Family::Rustc && source.text.contains("fn main") {
+        let is_rust_program = self.family == Family::Rustc && source.text.contains("fn main");
+        if is_rust_program || self.optimises_at_link() {
             match self.workspace.build(&source) {
-                Err(error) if error.is_missing_main() && !self.needs_program => {}
+                // A listing needs neither what the file only declares, nor a linker for its machine.
+                Err(error) if error.is_missing_main() || matches!(error, Error::Link(_)) => {}
                 program => return Build::read(program?),
             }
+        }
+        if self.optimises_at_link() {
+            let machine_code = (self.family == Family::Gcc).then_some("-flinker-output=nolto-rel");
+            let source = source
+                .with_flags(["-r", "-nostdlib"])
+                .with_flags(machine_code);
+            let build = Build::read(self.workspace.build(&source)?)?;
+            return Ok(Build {
+                is_partly_linked: true,
+                ..build
+            });
         }
         Build::read(self.workspace.compile(&source)?)
     }
@@ -101,7 +123,7 @@ impl<'a> Builder<'a> {
         let mut readable = source.clone();
         readable.flags.retain(|flag| flag != "-s");
         if self.family != Family::Rustc {
-            return readable.with_flags(["-g", "-w"]);
+            return readable.with_flags(["-g", "-gno-split-dwarf", "-w"]);
         }
         let flags = self.workspace.flags_of(source);
         let mut levels = flags
@@ -142,6 +164,10 @@ impl Build {
                 .collect::<std::io::Result<_>>()?,
             Err(_) => vec![Binary::parse(bytes)?],
         };
-        Ok(Self { built, binaries })
+        Ok(Self {
+            built,
+            binaries,
+            is_partly_linked: false,
+        })
     }
 }

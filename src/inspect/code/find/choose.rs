@@ -1,7 +1,7 @@
 //! Which function a name stands for, and what the compiler did with its calls.
 
 use super::builds::Build;
-use super::names::{Fit, Function, identifier, is_word, without_clone_suffix};
+use super::names::{Fit, Function, identifier, is_word, without_cfi_suffix, without_clone_suffix};
 use super::{Finder, listed, quoted};
 use crate::inspect::code::debug::{Inlining, inlinings};
 use crate::{Error, Result, suggest};
@@ -82,7 +82,7 @@ impl Finder<'_> {
             .filter(is_copy)
             .map(|copy| self.namer.function(&copy.host).path);
         let is_clone = |symbol: &str| {
-            symbol != function.mangled
+            without_cfi_suffix(symbol) != function.mangled
                 && !symbol.ends_with(".cold")
                 && without_clone_suffix(symbol) == function.mangled
         };

@@ -15,7 +15,7 @@ use crate::inspect::binary::{Binary, Symbol};
 use crate::toolchain::{Built, Source, Workspace};
 use crate::{Error, Result};
 use builds::{Build, Builder};
-use names::Function;
+use names::{Function, without_cfi_suffix};
 use std::collections::BTreeSet;
 
 /// Optimising across codegen units would drop the unused functions again.
@@ -55,7 +55,7 @@ impl<'a> Finder<'a> {
             workspace, source, ..
         } = &self.builder;
         let compiler = workspace.compiler_of(source)?.path;
-        let subject = Subject {
+        let subject = |binary: &Binary| Subject {
             function: function.name.clone(),
             file: source.name().to_owned(),
             compiler: compiler
@@ -64,15 +64,24 @@ impl<'a> Finder<'a> {
                 .display()
                 .to_string(),
             flags: workspace.flags_of(source),
+            processor: binary.processor(),
         };
         let holder = build.binaries.into_iter().find_map(|binary| {
             let symbol = self.symbol_of(&binary, function)?.clone();
             Some((binary, symbol))
         });
+        let partial = build.is_partly_linked.then(|| {
+            "With no `main`, the link-time optimiser had to keep every public function, and to allow \
+             for callers and classes that it could not see.".to_owned()
+        });
         Ok(holder.map(|(binary, symbol)| Found {
-            notes: self.notes_on_symbol(&binary, &symbol, function),
+            notes: [
+                self.notes_on_symbol(&binary, &symbol, function),
+                Vec::from_iter(partial),
+            ]
+            .concat(),
             built: build.built,
-            subject,
+            subject: subject(&binary),
             binary,
             symbol,
         }))
@@ -175,7 +184,9 @@ impl<'a> Finder<'a> {
             }
         };
         let mut functions = binary.symbols().iter().filter(|symbol| symbol.is_function);
-        (binary.symbol(&function.mangled))
+        // Under CFI a function's own name may be that of a jump to it, in a table of such jumps.
+        (binary.symbol(&format!("{}.cfi", function.mangled)))
+            .or_else(|| binary.symbol(&function.mangled))
             // clang gives a local function the name of its alias.
             .or_else(|| binary.symbol(edit::KEEPER))
             .or_else(|| functions.find(|symbol| is_it(&symbol.mangled)))
@@ -188,7 +199,10 @@ impl<'a> Finder<'a> {
         function: &Function,
     ) -> Vec<String> {
         let mut notes = Vec::new();
-        if !self.is_rust() && symbol.mangled.contains('.') && symbol.mangled != function.mangled {
+        if !self.is_rust()
+            && symbol.mangled.contains('.')
+            && without_cfi_suffix(&symbol.mangled) != function.mangled
+        {
             notes.push(format!(
                 "The compiler kept only a clone that suits the callers, `{}`; its arguments may differ.",
                 self.namer.name(&symbol.mangled)

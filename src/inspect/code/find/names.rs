@@ -67,7 +67,7 @@ impl Namer {
     }
 
     pub fn name(&self, mangled: &str) -> String {
-        self.tidy(&demangle(mangled))
+        self.tidy(&demangle(without_cfi_suffix(mangled)))
     }
 
     /// The function that `mangled` is, or is a clone or a part of.
@@ -141,6 +141,14 @@ impl Function {
     fn is_const_with(&self, parameters: &str) -> bool {
         squeeze(&self.name).ends_with(&format!("{parameters}const"))
     }
+}
+
+/// Under CFI a function whose address is taken has two symbols: its code, and a jump to that.
+pub fn without_cfi_suffix(mangled: &str) -> &str {
+    let mut stems = [".cfi", ".cfi_jt"]
+        .into_iter()
+        .filter_map(|it| mangled.strip_suffix(it));
+    stems.next().unwrap_or(mangled)
 }
 
 /// g++ calls its copies of `f` `f.cold`, `f.isra.0` and the like; LLVM adds `.llvm.123`.

@@ -8,9 +8,10 @@ mod tracee;
 
 use super::Trace;
 use super::debug::{DebugReader, rust_tables};
-use super::disassemble::Image;
+use super::disassemble::Names;
 use super::find::{Choice, Finder, Found, Namer, split_parameters, with_main};
-use crate::inspect::cpu::{Machine, Printer, Register, Syntax};
+use crate::inspect::cpu::{self, Machine, Printer, Register, Syntax};
+use crate::inspect::dispatch::{Image, Judge};
 use crate::process::describe_exit;
 use crate::toolchain::{Source, Workspace};
 use crate::{Error, Result};
@@ -81,6 +82,10 @@ pub fn trace(
             "A trace takes from 1 to {highest} steps, not {limit}."
         )));
     }
+    if let Some(reason) = cpu::UNSUPPORTED {
+        return Err(Error::Message(format!("{reason} It can still be listed.")));
+    }
+    workspace.check_runs_here(source, "stepped")?;
     let finder = Finder::new(workspace, source, true)?;
     let own = match finder.builder.own() {
         Err(error) if error.is_missing_main() => {
@@ -230,10 +235,14 @@ fn step_call(
         rust_tables(&info)?,
         entry.value(Register::STACK),
     );
+    let image = Image::new(&found.binary);
     let mut recorder = Recorder {
         space: &space,
-        namer,
-        image: Image::new(&found.binary, namer),
+        names: Names {
+            image: &image,
+            namer,
+        },
+        judge: Judge::default(),
         debug: DebugReader::new(&info)?,
         printer: Printer::new(stepping.syntax),
         narrator: Narrator::new(&space, pointers, &entry),

@@ -6,9 +6,8 @@ use crate::inspect::binary::Thunk;
 use crate::inspect::code::Event;
 use crate::inspect::code::disassemble::RUST_HEADER;
 use crate::inspect::code::find::{is_word, self_type};
-use crate::inspect::cpu::{
-    Decoded, Machine, Memory, Operand, Operation, Register, Target, Transfer, WORD,
-};
+use crate::inspect::cpu::{Decoded, Machine, Memory, Operand, Operation, Register, WORD};
+use crate::inspect::dispatch::{Route, Transfer};
 use std::collections::HashMap;
 
 /// One instruction that has run.
@@ -19,6 +18,8 @@ pub struct Executed<'a> {
     /// What its first load found there before it ran.
     pub loaded: Option<u64>,
     pub transfer: Transfer,
+    /// Where it led, past any retpoline.
+    pub destination: u64,
     /// The function that it called or jumped to.
     pub landing: Option<&'a str>,
 }
@@ -53,8 +54,9 @@ impl<'a> Narrator<'a> {
     pub fn narrate(&mut self, step: &Executed) -> (String, Vec<Event>) {
         self.note_arguments(step);
         let sentence = match step.instruction.operation {
+            _ if step.transfer == Transfer::Retpoline => "is part of the retpoline".into(),
+            _ if step.transfer == Transfer::Return => "returns".into(),
             Operation::Nothing => "does nothing".into(),
-            Operation::Return => "returns".into(),
             Operation::Other
                 if step.instruction.writes.contains(&Register::STACK)
                     && step.instruction.writes.contains(&Register::FRAME) =>
@@ -72,7 +74,7 @@ impl<'a> Narrator<'a> {
                 self.hold(register, step, self.loaded_pointer(step));
                 format!("restores {} from the stack", register.name())
             }
-            _ if step.transfer != Transfer::None => {
+            operation if operation.target().is_some() => {
                 let clauses = self.reading(step).into_iter().chain([self.transfer(step)]);
                 clauses.collect::<Vec<_>>().join("; ")
             }
@@ -339,23 +341,23 @@ impl<'a> Narrator<'a> {
     fn transfer(&mut self, step: &Executed) -> String {
         let Some(landing) = step.landing else {
             return match step.transfer {
-                Transfer::Jump(Target::JumpTable) => "jumps to a case, through a jump table".into(),
+                Transfer::Case => "jumps to a case, through a jump table".into(),
                 _ => "jumps".into(),
             };
         };
         self.events.push(Event::Landing(landing.to_owned()));
-        let (verb, how) = match step.transfer {
-            Transfer::Call(how) => ("calls", how),
-            Transfer::Jump(how) => ("jumps", how),
-            _ => ("jumps", Target::Direct),
+        let verb = if matches!(step.transfer, Transfer::Call(_)) {
+            "calls"
+        } else {
+            "jumps"
         };
         let remark = self
             .merger(step, landing)
             .or_else(|| self.shared_slots(step))
             .or_else(|| self.thunk(step))
             .unwrap_or_default();
-        match how {
-            Target::Indirect => format!("{verb} indirectly and lands in {landing}{remark}"),
+        match step.transfer.route() {
+            Some(Route::Data) => format!("{verb} indirectly and lands in {landing}{remark}"),
             _ if verb == "calls" => format!("calls {landing} directly"),
             _ => format!("jumps directly to {landing}"),
         }
@@ -363,7 +365,7 @@ impl<'a> Narrator<'a> {
 
     /// An optimised thunk may have no instruction that adjusts, since it shifts each address instead.
     fn thunk(&self, step: &Executed) -> Option<String> {
-        let spot = self.space.spot(step.after.next)?;
+        let spot = self.space.spot(step.destination)?;
         let this = Thunk::parse(&spot.binary.symbol_containing(spot.address)?.mangled)?.this;
         (this.through.is_none() && this.fixed != 0)
             .then(|| format!(", whose job is to move the pointer by {:+}", this.fixed))
@@ -398,7 +400,7 @@ impl<'a> Narrator<'a> {
         let slots: Vec<String> = (RUST_HEADER / WORD..)
             .map_while(|slot| Some((slot, self.space.word(start, slot * WORD)?)))
             .take_while(|(_, target)| self.space.is_code(*target))
-            .filter(|(_, target)| *target == step.after.next)
+            .filter(|(_, target)| *target == step.destination)
             .map(|(slot, _)| slot.to_string())
             .collect();
         (slots.len() > 1).then(|| {

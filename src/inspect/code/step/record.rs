@@ -5,10 +5,10 @@ use super::space::Space;
 use super::tracee::{Stop, Tracee};
 use crate::inspect::binary::Symbol;
 use crate::inspect::code::debug::DebugReader;
-use crate::inspect::code::disassemble::{Image, Referent};
-use crate::inspect::code::find::Namer;
+use crate::inspect::code::disassemble::Names;
 use crate::inspect::code::{Counts, Ending, Step};
-use crate::inspect::cpu::{self, Decoded, Follower, Machine, Printer, Register, Target, Transfer};
+use crate::inspect::cpu::{self, Decoded, Form, Machine, Operation, Printer, Register};
+use crate::inspect::dispatch::{Judge, Route, Transfer, Verdict};
 use crate::process::describe_exit;
 use crate::{Error, Result};
 use std::collections::HashMap;
@@ -17,8 +17,8 @@ use std::rc::Rc;
 /// Steps one call.
 pub struct Recorder<'a> {
     pub space: &'a Space<'a>,
-    pub namer: &'a Namer,
-    pub image: Image<'a>,
+    pub names: Names<'a>,
+    pub judge: Judge,
     pub debug: DebugReader<'a>,
     pub printer: Printer,
     pub narrator: Narrator<'a>,
@@ -27,6 +27,7 @@ pub struct Recorder<'a> {
 /// What is known of the instruction at one address.
 struct Site {
     decoded: Decoded,
+    verdict: Verdict,
     /// None within a library.
     text: Option<String>,
     /// None within a library, whose own helpers go by the name of the function that was called.
@@ -44,7 +45,7 @@ impl Recorder<'_> {
         let mut before = Machine::of(tracee.thread)?;
         let entry_stack = before.value(Register::STACK);
         let mut steps: Vec<Step> = Vec::new();
-        let (mut sites, mut follower) = (HashMap::new(), Follower::default());
+        let mut sites = HashMap::new();
         let mut running = vec![function.to_owned()];
         let mut is_repeat = false;
         for _ in 0..limit {
@@ -77,11 +78,14 @@ impl Recorder<'_> {
                 }
             };
             let (instruction, after) = (&site.decoded, Machine::of(tracee.thread)?);
-            let (transfer, enters) = self.transfer(&mut follower, instruction, &after);
+            let destination = match site.verdict.retpoline {
+                Some(register) if after.next != instruction.end() => before.value(register),
+                _ => after.next,
+            };
+            let transfer = site.verdict.given(destination);
             let current = running.last().cloned().unwrap_or_default();
-            let landing = enters.then(|| {
-                self.landing(instruction, &after, site.text.is_none().then_some(&current))
-            });
+            let landing =
+                (transfer.route()).map(|route| self.landing(&site, route, destination, &current));
             let counts = counts(instruction, &before, transfer, is_repeat);
             let executed = Executed {
                 instruction,
@@ -89,6 +93,7 @@ impl Recorder<'_> {
                 after: &after,
                 loaded,
                 transfer,
+                destination,
                 landing: landing.as_deref(),
             };
             let is_in_library = |step: &Step| step.instruction.is_none() && site.text.is_none();
@@ -99,13 +104,13 @@ impl Recorder<'_> {
                 Some(last) => last.counts += counts,
                 None => steps.push(self.step(&site, &executed, current, counts)),
             }
-            if transfer == Transfer::Return || enters && !matches!(transfer, Transfer::Call(_)) {
+            if matches!(transfer, Transfer::Return | Transfer::TailCall(_)) {
                 running.pop();
             }
             running.extend(landing);
             if after.value(Register::STACK) > entry_stack {
-                let has_returned =
-                    transfer == Transfer::Return && before.value(Register::STACK) == entry_stack;
+                let has_returned = instruction.operation == Operation::Return
+                    && before.value(Register::STACK) == entry_stack;
                 let ending = if has_returned {
                     Ending::Returned
                 } else {
@@ -135,15 +140,16 @@ impl Recorder<'_> {
 
     fn site(&mut self, address: u64) -> Option<Rc<Site>> {
         let bytes = self.space.code(address);
-        let own = self
-            .space
-            .spot(address)
-            .filter(|spot| spot.is_program && !self.is_library(spot.address));
+        let (decoded, spot) = (cpu::decode(&bytes, address)?, self.space.spot(address));
+        let verdict = (self.judge).verdict(&decoded, spot.map(|it| (it.binary, it.address)));
+        let is_in_retpoline = verdict.transfer == Transfer::Retpoline;
+        let own =
+            spot.filter(|it| it.is_program && (is_in_retpoline || !self.is_library(it.address)));
         let text = own.map(|spot| self.print(&bytes, spot.address));
-        let decoded = cpu::decode(&bytes, address)?;
         let function = own.and_then(|_| self.narrator.pointers.function(address));
         Some(Rc::new(Site {
             decoded,
+            verdict,
             text,
             function,
         }))
@@ -151,9 +157,10 @@ impl Recorder<'_> {
 
     /// Whether the code at `address` in the program's file is not the user's.
     fn is_library(&self, address: u64) -> bool {
-        let binary = self.image.binary;
+        let binary = self.names.image.binary;
         // Names that start with two underscores belong to the compiler and its run-time support.
-        let is_reserved = |symbol: &Symbol| self.namer.name(&symbol.mangled).starts_with("__");
+        let is_reserved =
+            |symbol: &Symbol| self.names.namer.name(&symbol.mangled).starts_with("__");
         binary.plt_target(address).is_some()
             || (self.debug.is_prebuilt(address))
                 .unwrap_or_else(|| binary.symbol_containing(address).is_some_and(is_reserved))
@@ -161,72 +168,39 @@ impl Recorder<'_> {
 
     /// The program's instruction at `address`, which is as its file has it.
     fn print(&mut self, bytes: &[u8], address: u64) -> String {
-        let function = self.image.binary.symbol_containing(address);
+        let function = self.names.image.binary.symbol_containing(address);
         let text = self.printer.print(bytes, address, |number, surely| {
-            Some(match (self.image.referent(number, surely)?, function) {
-                (_, Some(it)) if (it.address + 1..it.address + it.size).contains(&number) => {
-                    let name = self.namer.function(&it.mangled);
-                    format!("{}+{}", name.identifier(), number - it.address)
-                }
-                (Referent::Named(name), _) => name,
-                (Referent::Anonymous, _) => ".LC".into(),
-            })
+            let is_address = surely || self.names.is_fixed_address(number);
+            Some(
+                match (
+                    self.names.referent(number).filter(|_| is_address)?,
+                    function,
+                ) {
+                    (_, Some(it)) if (it.address + 1..it.address + it.size).contains(&number) => {
+                        let name = self.names.namer.function(&it.mangled);
+                        format!("{}+{}", name.identifier(), number - it.address)
+                    }
+                    (referent, _) => referent.operand(Form::Whole, || ".LC".into()),
+                },
+            )
         });
         format!("{} {}", text.mnemonic, text.operands)
             .trim_end()
             .to_owned()
     }
 
-    /// What the instruction did to the flow of control, and whether it entered a function.
-    fn transfer(
-        &self,
-        follower: &mut Follower,
-        instruction: &Decoded,
-        after: &Machine,
-    ) -> (Transfer, bool) {
-        let transfer = follower.follow(instruction, |address| self.space.is_got(address));
-        if matches!(transfer, Transfer::None | Transfer::Return)
-            || transfer == Transfer::Branch && after.next == instruction.end()
-        {
-            return (transfer, false);
-        }
-        let function = |address| {
-            let spot = self.space.spot(address)?;
-            let symbol = spot.binary.symbol_containing(spot.address)?;
-            Some((
-                symbol.mangled.trim_end_matches(".cold"),
-                spot.address == symbol.address,
-            ))
+    /// The name of the function that `site` entered. A library's own helpers go by the name of the
+    /// function that the program called, `current`.
+    fn landing(&self, site: &Site, route: Route, destination: u64, current: &str) -> String {
+        let is_own = self.space.spot(destination).is_some_and(|it| it.is_program);
+        let in_library = match route {
+            _ if is_own => None,
+            _ if site.text.is_none() => Some(current.to_owned()),
+            // A library may choose between nameless versions of a function, but the GOT has the name.
+            Route::Got(entry) => self.names.got_entry(entry),
+            _ => None,
         };
-        let (from, to) = (function(instruction.address), function(after.next));
-        let stays = from.zip(to).is_some_and(|(from, to)| from.0 == to.0);
-        match transfer {
-            Transfer::Call(_) => (transfer, true),
-            // Code at a fixed address keeps whole addresses in its jump tables.
-            Transfer::Jump(Target::Indirect)
-                if stays && to.is_some_and(|(_, is_start)| !is_start) =>
-            {
-                (Transfer::Jump(Target::JumpTable), false)
-            }
-            Transfer::Jump(Target::JumpTable) => (transfer, false),
-            Transfer::Jump(Target::Indirect) => (transfer, true),
-            _ => (transfer, !stays),
-        }
-    }
-
-    /// The name of the function just entered. A library's own helpers go by the name of the function
-    /// that the program called, `within`.
-    fn landing(&self, instruction: &Decoded, after: &Machine, within: Option<&String>) -> String {
-        let is_own = self.space.spot(after.next).is_some_and(|it| it.is_program);
-        // A library may choose between nameless versions of a function, but the GOT has the name.
-        let entry = instruction.loads.first().filter(|_| !is_own);
-        let entry = entry.and_then(|it| self.space.spot(it.fixed_address()?));
-        (within.filter(|_| !is_own).cloned())
-            .or_else(|| {
-                self.image
-                    .got_entry(entry.filter(|it| it.is_program)?.address)
-            })
-            .or_else(|| self.narrator.pointers.function(after.next))
+        (in_library.or_else(|| self.narrator.pointers.function(destination)))
             .unwrap_or_else(|| "a function with no name".into())
     }
 }
@@ -243,11 +217,7 @@ fn counts(instruction: &Decoded, before: &Machine, transfer: Transfer, is_repeat
             instruction.loads.len()
         },
         indirect_calls: transfer.is_indirect_call().into(),
-        jump_tables: (transfer == Transfer::Jump(Target::JumpTable)).into(),
-        got_calls: matches!(
-            transfer,
-            Transfer::Call(Target::Got) | Transfer::Jump(Target::Got)
-        )
-        .into(),
+        jump_tables: (transfer == Transfer::Case).into(),
+        got_calls: matches!(transfer.route(), Some(Route::Got(_))).into(),
     }
 }

@@ -116,8 +116,8 @@ impl<'a> Space<'a> {
     }
 
     pub fn is_got(&self, address: u64) -> bool {
-        self.section(address)
-            .is_some_and(|name| name.starts_with(".got"))
+        self.spot(address)
+            .is_some_and(|it| it.binary.is_got(it.address))
     }
 
     /// The mapping that held `address` when this was made.

@@ -39,7 +39,7 @@ impl References {
             let Some(target) = relocation.target() else {
                 continue;
             };
-            if (binary.section_containing(place)).is_some_and(|it| it.name.starts_with(".got")) {
+            if binary.is_got(place) {
                 from_code.insert(target);
             } else {
                 from_data.entry(target).or_default().push(place);
@@ -128,7 +128,8 @@ impl TableReader<'_> {
     }
 
     fn implementer<'a>(&self, function: &'a str) -> Option<&'a str> {
-        match function.strip_prefix("core::ptr::drop_in_place") {
+        let destructors = ["core::ptr::drop_in_place", "core::ptr::drop_glue"];
+        match destructors.iter().find_map(|it| function.strip_prefix(it)) {
             Some(rest) => rest
                 .trim_start_matches("::")
                 .strip_prefix('<')?

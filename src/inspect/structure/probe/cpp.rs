@@ -7,7 +7,7 @@ use super::hierarchy::{Class, Classes};
 use super::{MARK, subjects, unknown_type, unless_refused};
 use crate::inspect::binary::{Binary, demangle};
 use crate::inspect::structure::{Layout, Vtable};
-use crate::toolchain::{Language, Source, Workspace};
+use crate::toolchain::{Language, Source, Workspace, without_link_time_optimisation};
 use crate::{Error, Result};
 use object::{Object, ObjectSymbol};
 use std::collections::{HashMap, HashSet};
@@ -16,8 +16,7 @@ use std::rc::Rc;
 
 const HELPERS: &str = include_str!("probe.hpp");
 /// These follow the user's flags, and undo any that would hide or pad what the probe reads.
-const FLAGS: &str = "-O0 -w -fno-lto -fno-sanitize=all -gdwarf-5 -g2 -gz=none -gno-split-dwarf \
-                     -fno-debug-types-section";
+const FLAGS: &str = "-O0 -w -gdwarf-5 -g2 -gno-split-dwarf -fno-debug-types-section";
 
 /// How hard a probe tries to make the compiler emit tables. Later ways are likelier to be refused,
 /// are slower, or give a stand-in.
@@ -191,17 +190,23 @@ impl<'a> Probe<'a> {
             .iter()
             .any(|it| wanted.class.name.starts_with(it))
         {
-            let uses_libcxx = self.source.flags.iter().any(|it| it == "-stdlib=libc++");
-            let library = if uses_libcxx {
-                "libc++.so.1"
+            let libraries: &[&str] = if self.uses_libcxx()? {
+                &["libc++.so.1", "libc++abi.so.1"]
             } else {
-                "libstdc++.so.6"
+                &["libstdc++.so.6"]
             };
-            let mut command = self.workspace.compiler_of(self.source)?.command();
-            command.arg(format!("-print-file-name={library}"));
-            let output = self.workspace.cancel().output(&mut command)?;
-            let library = Binary::open(String::from_utf8_lossy(&output.stdout).trim());
-            return Ok(library.ok().and_then(|it| wanted.real_table(&it)));
+            for library in libraries {
+                let mut command = self.workspace.compiler_of(self.source)?.command();
+                command
+                    .args(&self.source.flags)
+                    .arg(format!("-print-file-name={library}"));
+                let output = self.workspace.cancel().output(&mut command)?;
+                let library = Binary::open(String::from_utf8_lossy(&output.stdout).trim());
+                if let Some(group) = library.ok().and_then(|it| wanted.real_table(&it)) {
+                    return Ok(Some(group));
+                }
+            }
+            return Ok(None);
         }
         let unqualified = wanted.class.name.split('<').next().unwrap_or_default();
         let unqualified = unqualified.rsplit("::").next().unwrap_or_default();
@@ -234,6 +239,13 @@ impl<'a> Probe<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// The file's flags may choose LLVM's C++ library, and so may the compiler's own defaults.
+    fn uses_libcxx(&self) -> Result<bool> {
+        let mut asking = self.source.clone();
+        asking.text = "#include <cstddef>\nstatic_assert(_LIBCPP_VERSION, \"\");\n".into();
+        Ok(self.is_clang && unless_refused(self.build(asking))?.is_some())
     }
 
     /// The build that only names the types, or the reason why they cannot be named.
@@ -300,7 +312,8 @@ impl<'a> Probe<'a> {
             (false, Language::C) => "",
             (false, _) => "-femit-class-debug-always -fno-access-control",
         };
-        let source = source.with_flags([FLAGS, own].into_iter().flat_map(str::split_whitespace));
+        let source = without_link_time_optimisation(source)
+            .with_flags([FLAGS, own].into_iter().flat_map(str::split_whitespace));
         Ok(Binary::open(&self.workspace.compile(&source)?.path)?)
     }
 }

@@ -3,10 +3,10 @@
 use super::debug::Id;
 use super::hierarchy::{Class, MethodSlot, Offset, Subobject, table_owners, unexpected_table};
 use super::spelling::tidy;
-use crate::Result;
 use crate::inspect::binary::{Binary, Symbol, Thunk, Word, demangle};
 use crate::inspect::cpu::WORD;
 use crate::inspect::structure::{Entry, Method, Origin, Slot, Table, ThunkMove};
+use crate::{Error, Result};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -16,13 +16,21 @@ pub(super) struct Group {
     pub section: String,
     /// Whether it belongs to a derived class that adds nothing, and stands in for the real one.
     pub is_stand_in: bool,
+    /// Whether its entries are distances of half a word, as clang can be asked to make them.
+    is_relative: bool,
 }
 
 impl Group {
     pub fn read(binary: &Binary, symbol: &Symbol, is_stand_in: bool) -> Option<Self> {
-        let places = (symbol.address..symbol.address + symbol.size).step_by(WORD as usize);
+        let range = symbol.address..symbol.address + symbol.size;
+        let is_relative = binary.relocations_in(range.clone()).any(|(_, it)| {
+            it.kind == object::RelocationKind::Relative
+                || it.kind == object::RelocationKind::PltRelative
+        });
+        let places = range.step_by(WORD as usize).filter(|_| !is_relative);
         Some(Self {
             words: places.map(|it| binary.word_at(it)).collect::<Option<_>>()?,
+            is_relative,
             section: super::linked_section(binary, symbol.address),
             is_stand_in,
         })
@@ -34,6 +42,12 @@ impl Group {
 
     /// Where each virtual base of `class` is, as its primary table says.
     pub fn virtual_offsets(&self, class: &Class) -> Result<HashMap<Id, u64>> {
+        if self.is_relative {
+            return Err(Error::Message(format!(
+                "`{}` has a relative table, of distances and not pointers, which cannot be drawn.",
+                class.name
+            )));
+        }
         let mut found = HashMap::new();
         for (meaning, word) in class.offsets(false).iter().rev().zip(&self.words) {
             if let (Offset::VirtualBase(base), Word::Number(offset @ 0..)) = (meaning, word) {

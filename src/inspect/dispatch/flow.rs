@@ -1,8 +1,8 @@
 //! Which instructions can have produced what an operand holds.
 
-use crate::inspect::cpu::{Decoded, Memory, Operand, Operation, Register, WORD};
+use crate::inspect::cpu::{Convention, Decoded, Memory, Operand, Operation, Register, WORD};
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 /// A search that takes more steps than this is going round a loop that changes the value.
 const MOST_DEFINITIONS: usize = 256;
@@ -12,6 +12,7 @@ const FAR: i64 = 1 << 32;
 /// One function's control flow and stack frame. Instructions go by their positions.
 pub struct Flow<'a> {
     pub code: &'a [Decoded],
+    pub convention: &'static Convention,
     pub predecessors: Vec<Vec<usize>>,
     frames: Vec<Frame>,
     /// The places in the frame whose address is taken, and which anything may therefore change.
@@ -58,12 +59,24 @@ pub enum Origin {
     Result(usize, Place),
 }
 
+impl Source {
+    /// The instruction and the memory that it comes from, if it is a loaded word, unchanged.
+    #[cfg(feature = "tools")]
+    pub fn loaded(self) -> Option<(usize, Memory)> {
+        match self.origin {
+            Origin::Load(site, memory) if self.offset == 0 => Some((site, memory)),
+            _ => None,
+        }
+    }
+}
+
 impl<'a> Flow<'a> {
     /// `cases` holds the targets of each jump through a jump table, as far as they are known.
     pub fn new(
         code: &'a [Decoded],
+        convention: &'static Convention,
         positions: &HashMap<u64, usize>,
-        cases: &HashMap<usize, Vec<usize>>,
+        cases: &BTreeMap<usize, Vec<usize>>,
     ) -> Self {
         let successors = |at: usize| -> Vec<usize> {
             let next = positions.get(&code[at].end()).copied();
@@ -78,8 +91,9 @@ impl<'a> Flow<'a> {
         };
         let mut flow = Self {
             code,
+            convention,
             predecessors: vec![Vec::new(); code.len()],
-            frames: frames(code, successors),
+            frames: frames(code, convention, successors),
             escaped: HashSet::new(),
             searched: RefCell::default(),
         };
@@ -87,30 +101,42 @@ impl<'a> Flow<'a> {
             for next in successors(at) {
                 flow.predecessors[next].push(at);
             }
-            let taken = match instruction.operation {
-                Operation::Address(_, memory) => flow.frame_offset(memory, at),
-                Operation::Copy(to, Operand::Register(Register::STACK))
-                    if to != Operand::Register(Register::FRAME) =>
-                {
-                    Some(flow.frames[at].stack)
-                }
-                _ => None,
-            };
-            // A pointer to a trait object takes two words.
-            flow.escaped
-                .extend(taken.into_iter().flat_map(|offset| [offset, offset + WORD]));
+            for operation in instruction.operations() {
+                // A pointer to a trait object takes two words.
+                let taken = flow.frame_address_taken(operation, at);
+                flow.escaped
+                    .extend(taken.into_iter().flat_map(|offset| [offset, offset + WORD]));
+            }
         }
         flow
     }
 
     /// Whether the function surely still has a frame at `at`, so that a jump there is no tail call.
     pub fn is_within_frame(&self, at: usize) -> bool {
-        (-FAR / 2..0).contains(&self.frames[at].stack)
+        let Frame { stack, base } = self.frames[at];
+        (-FAR / 2..0).contains(&stack) || stack < 0 && base.is_some()
+    }
+
+    /// For each instruction, whether any known path leads there from the function's entry.
+    pub fn reached(&self) -> Vec<bool> {
+        let mut successors = vec![Vec::new(); self.code.len()];
+        for (at, predecessors) in self.predecessors.iter().enumerate() {
+            predecessors
+                .iter()
+                .for_each(|before| successors[*before].push(at));
+        }
+        let (mut reached, mut pending) = (vec![false; self.code.len()], vec![0]);
+        while let Some(at) = pending.pop() {
+            if !std::mem::replace(&mut reached[at], true) {
+                pending.extend(&successors[at]);
+            }
+        }
+        reached
     }
 
     /// Where `register` points in the frame, if it is the stack pointer or the frame pointer.
     pub fn frame_register(&self, register: Register, at: usize) -> Option<i64> {
-        self.frames[at].value(register)
+        self.frames[at].value(register, self.convention)
     }
 
     /// The place that `operand` is, unless it is a constant or memory that others can change.
@@ -135,18 +161,27 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// The operand that the instruction at `at` copies, whole, to `place`.
-    pub fn copied_to(&self, place: Place, at: usize) -> Option<Operand> {
-        match self.code[at].operation {
-            Operation::Copy(to, from) if self.place(to, at) == Some(place) => Some(from),
-            Operation::Push(from) if place == Place::Stack(self.frames[at].stack - WORD) => {
-                Some(from)
-            }
-            Operation::Pop(to) if place == Place::Register(to) => {
-                self.code[at].loads.first().copied().map(Operand::Memory)
-            }
-            _ => None,
-        }
+    /// How the instruction at `at` writes the whole of `place`. A push or a pop comes as a copy.
+    pub fn operation_on(&self, place: Place, at: usize) -> Option<Operation> {
+        let instruction = &self.code[at];
+        instruction.operations().find_map(|operation| {
+            let (to, operation) = match operation {
+                Operation::Copy(to, _) => (to, operation),
+                Operation::Push(from) => {
+                    let to = Operand::Memory(*instruction.stores.first()?);
+                    (to, Operation::Copy(to, from))
+                }
+                Operation::Pop(to) => {
+                    let (to, from) = (Operand::Register(to), *instruction.loads.first()?);
+                    (to, Operation::Copy(to, Operand::Memory(from)))
+                }
+                Operation::Select(to, ..) | Operation::Address(to, _) | Operation::Add(to, _) => {
+                    (Operand::Register(to), operation)
+                }
+                _ => return None,
+            };
+            (self.place(to, at) == Some(place)).then_some(operation)
+        })
     }
 
     /// Every value that `operand` can hold at `at`, through copies and constant additions; empty if unknown.
@@ -184,13 +219,13 @@ impl<'a> Flow<'a> {
                 let mut follow = |from, more| {
                     pending.push((from, site, offset.wrapping_add(more), was_on_stack))
                 };
-                match (self.copied_to(place, site), self.code[site].operation) {
-                    (Some(from), _) => follow(from, 0),
-                    (_, Operation::Add(_, Operand::Constant(more))) => follow(operand, more),
-                    (_, Operation::Select(_, from)) => {
-                        [operand, from].into_iter().for_each(|it| follow(it, 0))
+                match self.operation_on(place, site) {
+                    Some(Operation::Copy(_, from)) => follow(from, 0),
+                    Some(Operation::Add(_, Operand::Constant(more))) => follow(operand, more),
+                    Some(Operation::Select(_, one, other)) => {
+                        [one, other].into_iter().for_each(|it| follow(it, 0))
                     }
-                    (_, Operation::Address(_, memory)) if memory.index.is_none() => follow(
+                    Some(Operation::Address(_, memory)) if memory.index.is_none() => follow(
                         memory.base.map_or(Operand::Constant(0), Operand::Register),
                         memory.displacement,
                     ),
@@ -216,7 +251,7 @@ impl<'a> Flow<'a> {
                 let is_written = self.writes(before, place);
                 let is_spoilt = is_written
                     && matches!(self.code[before].operation, Operation::Call(_))
-                    && matches!(place, Place::Register(it) if !Register::RESULTS.contains(&it));
+                    && matches!(place, Place::Register(it) if !self.convention.results.contains(&it));
                 if !is_written || is_spoilt && through_calls {
                     pending.push(before);
                 } else if !is_spoilt {
@@ -240,44 +275,74 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn frame_offset(&self, memory: Memory, at: usize) -> Option<i64> {
-        self.frames[at].address(memory)
-    }
-}
-
-impl Frame {
-    fn value(self, register: Register) -> Option<i64> {
-        match register {
-            Register::STACK => Some(self.stack),
-            Register::FRAME => self.base,
+    /// The place in the frame whose address `operation` hands to another register or to memory.
+    fn frame_address_taken(&self, operation: Operation, at: usize) -> Option<i64> {
+        let Convention { stack, frame, .. } = *self.convention;
+        match operation {
+            Operation::Address(to, memory) if to != stack => self.frame_offset(memory, at),
+            Operation::Copy(to, from) if from == Operand::Register(stack) => {
+                (to != Operand::Register(frame)).then_some(self.frames[at].stack)
+            }
             _ => None,
         }
     }
 
-    fn address(self, memory: Memory) -> Option<i64> {
-        let base = self.value(memory.base?)?;
+    fn frame_offset(&self, memory: Memory, at: usize) -> Option<i64> {
+        self.frames[at].address(memory, self.convention)
+    }
+}
+
+impl Frame {
+    fn value(self, register: Register, convention: &Convention) -> Option<i64> {
+        if register == convention.stack {
+            return Some(self.stack);
+        }
+        self.base.filter(|_| register == convention.frame)
+    }
+
+    fn address(self, memory: Memory, convention: &Convention) -> Option<i64> {
+        let base = self.value(memory.base?, convention)?;
         memory.index.is_none().then_some(base + memory.displacement)
     }
 
-    fn after(self, instruction: &Decoded, at: usize) -> Self {
-        let written = |register| match instruction.operation {
-            _ if !instruction.writes.contains(&register) => self.value(register),
-            Operation::Push(_) => Some(self.stack - WORD),
-            Operation::Pop(_) if register == Register::STACK => Some(self.stack + WORD),
-            Operation::Add(_, Operand::Constant(more)) => Some(self.value(register)? + more),
-            Operation::Copy(_, Operand::Register(from)) => self.value(from),
-            Operation::Address(_, memory) => self.address(memory),
-            _ => None,
+    fn after(self, instruction: &Decoded, at: usize, convention: &Convention) -> Self {
+        let value = |register| self.value(register, convention);
+        let written = |register| {
+            if !instruction.writes.contains(&register) {
+                return value(register);
+            }
+            instruction
+                .operations()
+                .find_map(|operation| match operation {
+                    Operation::Push(_) => Some(self.stack - WORD),
+                    Operation::Pop(to) if to != register => Some(self.stack + WORD),
+                    Operation::Add(to, Operand::Constant(more)) if to == register => {
+                        Some(value(to)? + more)
+                    }
+                    Operation::Copy(Operand::Register(to), Operand::Register(from))
+                        if to == register =>
+                    {
+                        value(from)
+                    }
+                    Operation::Address(to, memory) if to == register => {
+                        self.address(memory, convention)
+                    }
+                    _ => None,
+                })
         };
         Self {
-            stack: written(Register::STACK).unwrap_or(-FAR * (at as i64 + 1)),
-            base: written(Register::FRAME),
+            stack: written(convention.stack).unwrap_or(-FAR * (at as i64 + 1)),
+            base: written(convention.frame),
         }
     }
 }
 
 /// The frame before each instruction.
-fn frames(code: &[Decoded], successors: impl Fn(usize) -> Vec<usize>) -> Vec<Frame> {
+fn frames(
+    code: &[Decoded],
+    convention: &Convention,
+    successors: impl Fn(usize) -> Vec<usize>,
+) -> Vec<Frame> {
     let mut frames: Vec<Option<Frame>> = vec![None; code.len()];
     // Code that nothing jumps to handles an exception, in the frame that calls are made from.
     let mut at_last_call = Frame::default();
@@ -291,7 +356,7 @@ fn frames(code: &[Decoded], successors: impl Fn(usize) -> Vec<usize>) -> Vec<Fra
             frames[at] = Some(frame);
             let is_call = matches!(code[at].operation, Operation::Call(_));
             for next in successors(at) {
-                let entry = (next, frame.after(&code[at], at));
+                let entry = (next, frame.after(&code[at], at, convention));
                 // A call may not return, so any other way to the next instruction is believed first.
                 if is_call {
                     at_last_call = frame;

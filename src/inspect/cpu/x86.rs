@@ -1,4 +1,4 @@
-//! Machine code to operations.
+//! x86-64 machine code to operations.
 
 use super::{Decoded, Memory, Operand, Operation, Register, WORD};
 use iced_x86::{
@@ -6,7 +6,7 @@ use iced_x86::{
     OpKind, UsedMemory,
 };
 
-/// The instruction at the start of `bytes`, which lie at `address`; `None` if there is no valid one.
+/// The x86-64 instruction at the start of `bytes`, which lie at `address`; `None` if there is no valid one.
 pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
     let instruction = raw(bytes, address)?;
     let mut factory = InstructionInfoFactory::new();
@@ -40,8 +40,6 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
         && (instruction.has_rep_prefix() || instruction.has_repne_prefix());
     let immediate = (0..instruction.op_count()).find_map(|n| instruction.try_immediate(n).ok());
     Some(Decoded {
-        address,
-        length: instruction.len(),
         operation,
         loads: memory(is_read),
         stores: memory(is_write),
@@ -49,6 +47,10 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
         writes,
         is_filler: instruction.mnemonic() == Mnemonic::Nop,
         is_comparison,
+        tests_lowest_bit: matches!(instruction.mnemonic(), Mnemonic::Test | Mnemonic::And)
+            && immediate == Some(1),
+        failed_check: (instruction.mnemonic() == Mnemonic::Ud1)
+            .then(|| instruction.memory_displacement32() as u8),
         repeat_count: repeats.then_some(Register::REPEAT_COUNT),
         function: is_pure.then_some([
             instruction.code() as u64,
@@ -56,6 +58,7 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
             instruction.memory_displacement64(),
             instruction.memory_index_scale().into(),
         ]),
+        ..Decoded::blank(address, instruction.len())
     })
 }
 
@@ -103,7 +106,7 @@ fn operation(instruction: &Instruction) -> Option<Operation> {
         (_, Mnemonic::Push) => Operation::Push(word(0)?),
         (_, Mnemonic::Pop) => Operation::Pop(destination()?),
         (_, mnemonic) if is_conditional_move(mnemonic) => {
-            Operation::Select(destination()?, word(1)?)
+            Operation::Select(destination()?, word(0)?, word(1)?)
         }
         _ => return None,
     })

@@ -3,8 +3,8 @@
 //! Unoptimised code computes an object's address once to read its table pointer, and again to pass
 //! it as `this`. Both come out here as the same sum of the same atoms.
 
-use super::flow::{Definition, Flow, Place};
-use crate::inspect::cpu::{Memory, Operand, Operation, Register};
+use super::flow::{Definition, Flow, Origin, Place};
+use crate::inspect::cpu::{Memory, Operand, Operation};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Deeper than this, a value is just the result of its instruction.
@@ -30,7 +30,7 @@ pub enum Atom {
 
 /// The values of one function's operands, worked out as they are asked for.
 pub struct Values<'a> {
-    flow: &'a Flow<'a>,
+    pub flow: &'a Flow<'a>,
     atoms: Vec<Atom>,
     numbers: HashMap<Atom, usize>,
     defined: HashMap<(Place, usize), Value>,
@@ -49,6 +49,11 @@ impl Value {
     pub fn includes(&self, part: &Self) -> bool {
         !part.terms.is_empty()
             && (part.terms.iter()).all(|(atom, times)| self.terms.get(atom) == Some(times))
+    }
+
+    /// The number, if it is the same in every run.
+    pub fn constant(&self) -> Option<u64> {
+        self.terms.is_empty().then_some(self.offset as u64)
     }
 
     /// The one atom, if this is that plus a constant.
@@ -84,7 +89,7 @@ impl<'a> Values<'a> {
             && let Some(offset) = self.flow.frame_register(register, at)
         {
             return self
-                .left_by(Place::Register(Register::STACK), None)
+                .left_by(Place::Register(self.flow.convention.stack), None)
                 .plus(offset);
         }
         match (self.flow.place(operand, at), operand) {
@@ -92,7 +97,10 @@ impl<'a> Values<'a> {
                 let definitions = self.flow.definitions(place, at);
                 match (definitions.len(), definitions.first()) {
                     (1, Some(only)) => self.defined_by(place, *only),
-                    _ => self.atom(Atom::OneOf(place, definitions)),
+                    _ => match self.constant_on_all_paths(operand, at) {
+                        Some(constant) => Value::default().plus(constant),
+                        None => self.atom(Atom::OneOf(place, definitions)),
+                    },
                 }
             }
             (None, Operand::Memory(memory)) => {
@@ -172,7 +180,8 @@ impl<'a> Values<'a> {
         }
     }
 
-    fn defined_by(&mut self, place: Place, definition: Definition) -> Value {
+    /// What `definition` left in `place`.
+    pub fn defined_by(&mut self, place: Place, definition: Definition) -> Value {
         let Some(at) = definition.filter(|_| self.depth < DEEPEST) else {
             return self.left_by(place, definition);
         };
@@ -186,14 +195,26 @@ impl<'a> Values<'a> {
         value
     }
 
+    /// A compiler takes an address again where that is cheaper than keeping it.
+    fn constant_on_all_paths(&self, operand: Operand, at: usize) -> Option<i64> {
+        let sources = self.flow.sources(operand, at);
+        let first = sources.first()?.offset;
+        (sources
+            .iter()
+            .all(|it| it.origin == Origin::Zero && it.offset == first))
+        .then_some(first)
+    }
+
     fn compute(&mut self, place: Place, at: usize) -> Value {
         let instruction = &self.flow.code[at];
-        if let Some(from) = self.flow.copied_to(place, at) {
-            return self.of(from, at);
-        }
-        match (instruction.operation, instruction.function, place) {
-            (Operation::Address(_, memory), ..) => self.address(memory, at),
-            (Operation::Add(to, more), ..) => {
+        match (
+            self.flow.operation_on(place, at),
+            instruction.function,
+            place,
+        ) {
+            (Some(Operation::Copy(_, from)), ..) => self.of(from, at),
+            (Some(Operation::Address(_, memory)), ..) => self.address(memory, at),
+            (Some(Operation::Add(to, more)), ..) => {
                 let more = self.of(more, at);
                 self.of(Operand::Register(to), at).plus_multiple(more, 1)
             }
