@@ -1,6 +1,7 @@
 //! What a run depended on. It names neither the user nor the host.
 
 use super::document::Notebook;
+use dispatch_lab::measure::ProcessorFacts;
 use dispatch_lab::settings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -26,6 +27,8 @@ pub struct Record {
 pub struct Environment {
     pub version: String,
     pub processor: String,
+    #[serde(flatten)]
+    pub design: ProcessorFacts,
     pub cores: usize,
     pub system: String,
     pub seed: u64,
@@ -98,6 +101,7 @@ impl Environment {
         Self {
             version: env!("CARGO_PKG_VERSION").into(),
             processor: field("/proc/cpuinfo", "model name", ':').unwrap_or(architecture.into()),
+            design: ProcessorFacts::current(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             system: format!(
                 "{}, kernel {}, {architecture}",
@@ -113,13 +117,20 @@ impl Environment {
     pub fn summary(&self) -> Vec<(&'static str, String)> {
         let precision = if self.quick { "quick" } else { "full" };
         let cores = super::counted(self.cores, "core");
-        vec![
+        let mitigations = self.design.branch_mitigations.iter();
+        let mitigations =
+            Vec::from_iter(mitigations.map(|(name, state)| format!("{name}: {state}")));
+        let mut facts = vec![
             ("Version", self.version.clone()),
             ("Processor", format!("{}, {cores}", self.processor)),
+            ("Processor model", self.design.model.clone()),
+            ("Branch mitigations", mitigations.join("\n")),
             ("System", self.system.clone()),
             ("Seed", self.seed.to_string()),
             ("Precision", precision.into()),
-        ]
+        ];
+        facts.retain(|(_, value)| !value.is_empty());
+        facts
     }
 }
 

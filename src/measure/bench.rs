@@ -1,5 +1,6 @@
 //! Declaring closures as cases, and timing them in this process.
 
+use super::cores::Core;
 use super::error::{Error, Result};
 use super::lists::assignments;
 use super::local::{LocalRig, Routine};
@@ -8,7 +9,7 @@ use super::progress::Tracker;
 use super::sampler::{self, Case, Effort, MOST_COMBINATIONS};
 use super::{Checksum, Placement, Report, View};
 use crate::display::{Live, show};
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
@@ -52,6 +53,8 @@ struct Settings {
     title: String,
     effort: Effort,
     tracker: Rc<RefCell<Tracker<'static>>>,
+    /// Cores may differ in speed, so every point is timed on that of the first.
+    core: Rc<OnceCell<Core>>,
     /// This is one of `points` combinations, and `point` of them come before it.
     point: usize,
     points: usize,
@@ -105,6 +108,7 @@ impl<'a, const RELINKED: bool> Bench<'a, RELINKED> {
                 tracker: Rc::new(RefCell::new(Tracker::new(move |progress| {
                     live.show(progress)
                 }))),
+                core: Rc::default(),
                 point: 0,
                 points: 1,
             },
@@ -172,13 +176,14 @@ impl Bench<'_> {
             progress(0.0, Turn::WAITING);
             Ok(())
         })?;
-        let mut rig = LocalRig::new(&cases, routines);
-        let measurements = turn.watch(|| {
+        let core = *self.settings.core.get_or_init(Core::current);
+        let mut rig = LocalRig::new(&cases, routines, core);
+        let measurements = turn.watch(core, || {
             sampler::measure(&mut rig, &cases, effort, &mut |done| progress(done, &doing))
         })?;
         Ok(self
             .settings
-            .conclude(Report::new(Placement::Loop, measurements)))
+            .conclude(Report::new(Placement::OF_CLOSURES, measurements)))
     }
 
     /// Calls `point` with a bench for each value of a parameter, and joins the reports. Sweeps nest.
@@ -233,7 +238,7 @@ impl Bench<'_> {
                 "`{parameter}` is already being swept."
             )));
         }
-        let mut whole = Report::new(Placement::Loop, Vec::new());
+        let mut whole = Report::new(Placement::OF_CLOSURES, Vec::new());
         for (index, value) in values.iter().enumerate() {
             let mut bench = Bench {
                 declared: Declared::default(),

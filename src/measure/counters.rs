@@ -1,11 +1,10 @@
 //! The processor's own counts of cycles and branch misses, where Linux offers them.
 
+use perf_event::events::Hardware;
+use perf_event::{Builder, CountAndTime, Counter};
 use serde::{Deserialize, Serialize};
-use std::fs::File;
-use std::io::Read;
-use std::os::fd::FromRawFd;
 
-/// Hardware counts for one call, outside the kernel.
+/// Hardware counts for one call, on the calling thread and outside the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Counters {
     /// Processor cycles.
@@ -14,61 +13,40 @@ pub struct Counters {
     pub branch_misses: f64,
 }
 
-/// The open counters of the calling thread.
-pub(super) struct Events([File; 2]);
+/// The calling thread's counters of cycles and of branch misses.
+pub(super) struct Events([Counter; 2]);
 
 impl Events {
     /// `None` on most virtual machines, and wherever `perf_event_paranoid` forbids it.
     pub fn open() -> Option<Self> {
-        const CYCLES: u64 = 0;
-        const BRANCH_MISSES: u64 = 5;
-        Some(Self([open_event(CYCLES)?, open_event(BRANCH_MISSES)?]))
+        Self::of([Hardware::CPU_CYCLES, Hardware::BRANCH_MISSES].map(Builder::new))
     }
 
-    /// The totals so far; `None` if another user of the counters has displaced these.
-    pub fn read(&self) -> Option<[u64; 2]> {
-        let total = |mut event: &File| {
-            let mut bytes = [0; 8];
-            event.read_exact(&mut bytes).ok()?;
-            Some(u64::from_ne_bytes(bytes))
+    pub fn of(events: [Builder; 2]) -> Option<Self> {
+        let [cycles, misses] = events.map(|mut event| event.enabled(true).build().ok());
+        Some(Self([cycles?, misses?]))
+    }
+
+    /// The counts for each of `calls` calls, which `run` makes. `None` unless both counters ran
+    /// throughout: another user may displace them, and an efficiency core never schedules them.
+    pub fn count(&mut self, calls: u64, run: &mut dyn FnMut(u64)) -> Option<Counters> {
+        let before = self.read()?;
+        run(calls);
+        let after = self.read()?;
+        let per_call = |event: usize| {
+            let (before, after) = (&before[event], &after[event]);
+            let running = after.time_running - before.time_running;
+            (running > 0 && running == after.time_enabled - before.time_enabled)
+                .then(|| (after.count - before.count) as f64 / calls as f64)
         };
-        Some([total(&self.0[0])?, total(&self.0[1])?])
+        Some(Counters {
+            cycles: per_call(0)?,
+            branch_misses: per_call(1)?,
+        })
     }
-}
 
-/// The first version of `perf_event_attr`, which every kernel accepts.
-#[repr(C)]
-#[derive(Default)]
-struct Attributes {
-    kind: u32,
-    size: u32,
-    event: u64,
-    sampling: [u64; 3],
-    flags: u64,
-    rest: [u64; 2],
-}
-
-fn open_event(event: u64) -> Option<File> {
-    const PINNED: u64 = 1 << 2;
-    const EXCLUDE_KERNEL_AND_HYPERVISOR: u64 = 1 << 5 | 1 << 6;
-    const CLOSE_ON_EXEC: libc::c_ulong = 1 << 3;
-    let attributes = Attributes {
-        size: size_of::<Attributes>() as u32,
-        event,
-        flags: PINNED | EXCLUDE_KERNEL_AND_HYPERVISOR,
-        ..Attributes::default()
-    };
-    let (this_thread, any_core, no_group) = (0, -1, -1);
-    // SAFETY: the attributes are as long as they say, and a descriptor that is returned is new.
-    unsafe {
-        let descriptor = libc::syscall(
-            libc::SYS_perf_event_open,
-            &raw const attributes,
-            this_thread,
-            any_core,
-            no_group,
-            CLOSE_ON_EXEC,
-        );
-        (descriptor >= 0).then(|| File::from_raw_fd(descriptor as i32))
+    fn read(&mut self) -> Option<[CountAndTime; 2]> {
+        let [cycles, misses] = self.0.each_mut().map(|it| it.read_count_and_time().ok());
+        Some([cycles?, misses?])
     }
 }

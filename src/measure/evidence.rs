@@ -39,14 +39,20 @@ const MOST_HOISTED: u64 = 24;
 
 impl Evidence {
     /// Steps the loop at `entry`, which `run` calls with a number of calls to make.
+    /// `ran` gains the address of each instruction.
     pub(super) fn gather(
         entry: u64,
         window: usize,
         items: Option<u64>,
+        ran: &mut BTreeSet<u64>,
         run: &mut dyn FnMut(u64),
     ) -> Option<Self> {
         let mut reader = Reader::new();
-        let mut count = |calls| reader.count(&cpu::step(entry, window, &mut || run(calls))?);
+        let mut count = |calls| {
+            let steps = cpu::step(entry, window, &mut || run(calls))?;
+            ran.extend(&steps.addresses);
+            reader.count(&steps)
+        };
         let (one, in_bulk) = count(1)?;
         if one.partial {
             return Some(one);

@@ -1,17 +1,21 @@
 //! Cases that run in this process.
 
+use super::cores::Core;
 use super::error::{Error, Result};
-use super::machine::{Sample, Stopwatch, Visit};
-use super::sampler::{Case, Examination, OFFSETS, Rig};
+use super::sampler::{Case, Examination, OFFSETS, Rig, distinct_placements};
+use super::stopwatch::{Sample, Stopwatch, Visit};
 use super::{Checksum, Evidence};
-use std::collections::BTreeMap;
+use crate::inspect::cpu;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 static RUNNING: AtomicPtr<String> = AtomicPtr::new(std::ptr::null_mut());
+/// Where the last padded loop ended. If the compiler has aligned the padding away, this shows it.
+static LOOP_END: AtomicU64 = AtomicU64::new(0);
 
 /// The name of the case that this process is timing, if it is in one. A signal handler may call this.
 pub fn running_case() -> Option<&'static str> {
@@ -111,9 +115,10 @@ unsafe extern "C-unwind" fn padded_loop<const OFFSET: usize, F: FnMut() -> R, R>
     closure: *mut c_void,
     calls: u64,
 ) {
-    crate::inspect::cpu::pad::<OFFSET>();
+    cpu::pad::<OFFSET>();
     // SAFETY: the caller's promise is passed on.
-    unsafe { plain_loop::<F, R>(closure, calls) }
+    unsafe { plain_loop::<F, R>(closure, calls) };
+    LOOP_END.store(cpu::here(), Ordering::Relaxed);
 }
 
 unsafe fn release<F>(closure: *mut c_void) {
@@ -124,42 +129,56 @@ unsafe fn release<F>(closure: *mut c_void) {
 /// Runs routines on this thread.
 pub(super) struct LocalRig<'a> {
     routines: Vec<(&'static String, Option<u64>, Routine<'a>)>,
+    /// By case and placement.
+    loop_ends: Vec<[u64; OFFSETS.len()]>,
     stopwatch: Stopwatch,
 }
 
 impl<'a> LocalRig<'a> {
-    pub fn new(cases: &[Case], routines: Vec<Routine<'a>>) -> Self {
+    pub fn new(cases: &[Case], routines: Vec<Routine<'a>>, core: Core) -> Self {
         let routines = (cases.iter().zip(routines))
             .map(|(case, routine)| (intern(case.label()), case.items, routine));
         Self {
             routines: routines.collect(),
-            stopwatch: Stopwatch::new(),
+            loop_ends: vec![[0; OFFSETS.len()]; cases.len()],
+            stopwatch: Stopwatch::new(core),
         }
     }
 }
 
 impl Rig for LocalRig<'_> {
     const PLACEMENTS_AT_ONCE: usize = OFFSETS.len();
+    const MOST_PROCESSES: usize = 1;
 
     fn examine(&mut self, case: usize, window: usize) -> Result<Examination> {
         let (name, items, routine) = &mut self.routines[case];
+        self.stopwatch.core.enter();
         named(name, || {
             let checksum = routine.check.as_ref().map(|check| check(routine.closure));
             // The first call binds symbols and fills caches, which no timed call will do.
             routine.run(0, 1);
             let entry = routine.loops[0] as usize as u64;
-            let evidence =
-                Evidence::gather(entry, window, *items, &mut |calls| routine.run(0, calls));
-            Examination { checksum, evidence }
+            let mut ran = BTreeSet::from([entry]);
+            let run = &mut |calls| routine.run(0, calls);
+            let evidence = Evidence::gather(entry, window, *items, &mut ran, run);
+            Examination {
+                checksum,
+                evidence,
+                ran: Vec::from_iter(ran),
+            }
         })
     }
 
     fn sample(&mut self, case: usize, placement: usize, visit: Visit) -> Result<Sample> {
         let (name, _, routine) = &mut self.routines[case];
-        named(name, || {
-            self.stopwatch
-                .time(visit, &mut |calls| routine.run(placement, calls))
-        })
+        let run = &mut |calls| routine.run(placement, calls);
+        let sample = named(name, || self.stopwatch.time(visit, run))?;
+        self.loop_ends[case][placement] = LOOP_END.load(Ordering::Relaxed);
+        Ok(sample)
+    }
+
+    fn placements(&self, case: usize, _: &Examination) -> usize {
+        distinct_placements(self.loop_ends[case])
     }
 }
 

@@ -50,6 +50,17 @@ pub enum Placement {
     Loop,
     /// All of the file's code, callees included.
     Relinked,
+    /// Nothing, since there is no padding for loops on this processor.
+    Fixed,
+}
+
+impl Placement {
+    /// What a [`Bench`](super::Bench) can move here.
+    pub(super) const OF_CLOSURES: Self = if crate::inspect::cpu::HAS_PADDING {
+        Self::Loop
+    } else {
+        Self::Fixed
+    };
 }
 
 impl Report {
@@ -226,7 +237,7 @@ impl Report {
         let mut merged = self.clone();
         merged.cases.extend_from_slice(&other.cases);
         if other.placement != self.placement {
-            merged.placement = Placement::Loop;
+            merged.placement = Placement::OF_CLOSURES;
         }
         merged
     }

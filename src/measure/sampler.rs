@@ -7,8 +7,9 @@ mod tests;
 
 use super::error::{Error, Result};
 use super::lists::{distinct, with_parameters};
-use super::machine::{Sample, Visit};
-use super::statistics::{mean, median, medians};
+use super::statistics::{mean, medians};
+use super::stopwatch::{Sample, Visit};
+use super::uncertainty::Series;
 use super::workload::Random;
 use super::{Checksum, Counters, Evidence, Measurement, Noise, Origin};
 use crate::settings;
@@ -22,6 +23,7 @@ pub const OFFSETS: [usize; 4] = [0, 16, 32, 48];
 /// The most combinations of parameter values that one sweep may have.
 pub const MOST_COMBINATIONS: usize = 2_000;
 
+const CACHE_LINE: u64 = 64;
 const LONGEST_BUDGET: Duration = Duration::from_secs(60);
 const LARGEST_WINDOW: usize = 10_000_000;
 const USUAL_ROUNDS: f64 = 16.0;
@@ -41,6 +43,8 @@ const BUSY_LOSS: f64 = 0.05;
 pub(super) struct Effort {
     pub budget: Duration,
     pub window: usize,
+    /// A quick run does not pay for set-ups twice.
+    pub is_quick: bool,
 }
 
 /// What was declared about one case.
@@ -60,15 +64,28 @@ pub(super) struct Case {
 pub(super) struct Examination {
     pub checksum: Option<Checksum>,
     pub evidence: Option<Evidence>,
+    /// The addresses of the instructions that are known to have run.
+    pub ran: Vec<u64>,
 }
 
 /// Whatever runs cases, which it knows by their index.
 pub(super) trait Rig {
     /// How many placements can be visited in one round. The rest follow, round for round.
     const PLACEMENTS_AT_ONCE: usize;
+    /// How many processes may share a placement's rounds. Each return to a placement starts one.
+    const MOST_PROCESSES: usize;
 
     fn examine(&mut self, case: usize, window: usize) -> Result<Examination>;
     fn sample(&mut self, case: usize, placement: usize, visit: Visit) -> Result<Sample>;
+    /// How many of the placements differed for a case that has been timed at each.
+    fn placements(&self, case: usize, examination: &Examination) -> usize;
+}
+
+/// The rounds that each placement gets.
+#[derive(Clone, Copy)]
+struct Schedule {
+    processes: usize,
+    rounds_in_each: usize,
 }
 
 impl Default for Effort {
@@ -82,6 +99,7 @@ impl Effort {
         Self {
             budget: Duration::from_millis(if is_quick { 6 } else { 26 }),
             window: 2_000,
+            is_quick,
         }
     }
 
@@ -106,10 +124,17 @@ impl Effort {
             .clamp(SHORTEST_SAMPLE_NS, LONGEST_SAMPLE_NS)
     }
 
-    fn rounds(&self, cases: usize, round_ns: f64) -> usize {
+    fn schedule(&self, cases: usize, round_ns: f64, most_processes: usize) -> Schedule {
         let affordable = self.budget.as_nanos() as f64 * cases as f64 / round_ns;
         let at_least = (affordable * OVERRUN).clamp(FEWEST_ROUNDS, FEW_ROUNDS);
-        affordable.max(at_least).round() as usize
+        let rounds = affordable.max(at_least);
+        // Each process needs enough rounds for its median to shed a disturbed one.
+        let can_share = !self.is_quick && rounds >= FEWEST_ROUNDS * most_processes as f64;
+        let processes = if can_share { most_processes } else { 1 };
+        Schedule {
+            processes,
+            rounds_in_each: (rounds / processes as f64).round() as usize,
+        }
     }
 }
 
@@ -128,6 +153,11 @@ impl Case {
         };
         with_parameters(&name, &self.parameters)
     }
+}
+
+/// How many places in a cache line one instruction had, from its address at each placement.
+pub(super) fn distinct_placements(addresses: impl IntoIterator<Item = u64>) -> usize {
+    distinct(addresses.into_iter().map(|address| address % CACHE_LINE)).len()
 }
 
 /// Refuses a sweep that has no values for `parameter`, a value twice, or too many combinations.
@@ -171,12 +201,41 @@ pub(super) fn measure<R: Rig>(
         round_ns += ns_per_call * (visit.warm_up + visit.calls) as f64 * OFFSETS.len() as f64;
         visits.push(visit);
     }
-    let samples = take_rounds(rig, &visits, effort.rounds(cases.len(), round_ns), progress)?;
+    let schedule = effort.schedule(cases.len(), round_ns, R::MOST_PROCESSES);
+    let samples = take_rounds(rig, &visits, schedule, progress)?;
     // Small enough to survive a reader of JSON that has only doubles.
     let batch = RandomState::new().hash_one(()) >> 11;
-    let results = cases.iter().zip(examinations).zip(samples);
-    Ok(results
-        .map(|((case, examination), samples)| summarise(case, examination, &samples, batch))
+    let measurement = |(index, (case, examination)): (usize, (&Case, Examination))| {
+        let table = |field: fn(&Sample) -> f64| -> Vec<Vec<f64>> {
+            let row = |samples: &Vec<Sample>| samples.iter().map(field).collect();
+            samples[index].iter().map(row).collect()
+        };
+        let losses = table(|sample| sample.lost);
+        Measurement {
+            name: case.name.clone(),
+            language: case.language().into(),
+            source: case.source.clone(),
+            parameters: case.parameters.clone(),
+            items: case.items,
+            samples: table(|sample| sample.ns_per_call),
+            placements: rig.placements(index, &examination),
+            processes: schedule.processes,
+            batch,
+            noise: Noise {
+                busy: mean(&losses.concat()) > BUSY_LOSS,
+                lost: mean(&medians(&losses)),
+                gauge_ns: typical(&samples[index], schedule, |sample| sample.gauge_ns),
+                slowed: 0.0,
+            },
+            evidence: examination.evidence,
+            counters: typical_counts(&samples[index], schedule),
+        }
+    };
+    Ok(cases
+        .iter()
+        .zip(examinations)
+        .enumerate()
+        .map(measurement)
         .collect())
 }
 
@@ -248,7 +307,15 @@ fn size_visit(rig: &mut impl Rig, case: usize, sample_ns: f64) -> Result<(Visit,
     let mut calls = 1;
     let ns_per_call = loop {
         let mut probe = || {
-            let sample = rig.sample(case, 0, Visit { warm_up: 0, calls })?;
+            let sample = rig.sample(
+                case,
+                0,
+                Visit {
+                    warm_up: 0,
+                    calls,
+                    is_counted: false,
+                },
+            )?;
             Ok::<f64, Error>(sample.ns_per_call * (1.0 - sample.lost).max(1e-3))
         };
         // One disturbed probe must not pass for a slow case: the clock's own cost would then show.
@@ -268,70 +335,64 @@ fn size_visit(rig: &mut impl Rig, case: usize, sample_ns: f64) -> Result<(Visit,
     } else {
         0
     };
-    Ok((Visit { warm_up, calls }, ns_per_call))
+    Ok((
+        Visit {
+            warm_up,
+            calls,
+            is_counted: false,
+        },
+        ns_per_call,
+    ))
 }
 
 /// Samples by case, placement and round.
 fn take_rounds<R: Rig>(
     rig: &mut R,
     visits: &[Visit],
-    rounds: usize,
+    schedule: Schedule,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Vec<Vec<Vec<Sample>>>> {
     let mut random = Random(settings::seed());
     let mut samples = vec![vec![Vec::new(); OFFSETS.len()]; visits.len()];
-    let passes = OFFSETS.len() / R::PLACEMENTS_AT_ONCE;
+    let rounds = schedule.rounds_in_each;
+    let passes = OFFSETS.len() / R::PLACEMENTS_AT_ONCE * schedule.processes;
+    // A placement's processes are far apart in time, so that a slow spell does not fall on both.
     for pass in 0..passes {
-        let placements = pass * R::PLACEMENTS_AT_ONCE..(pass + 1) * R::PLACEMENTS_AT_ONCE;
-        let mut order: Vec<(usize, usize)> = placements
+        let first = pass * R::PLACEMENTS_AT_ONCE % OFFSETS.len();
+        let mut order: Vec<(usize, usize)> = (first..first + R::PLACEMENTS_AT_ONCE)
             .flat_map(|placement| (0..visits.len()).map(move |case| (case, placement)))
             .collect();
-        for round in 0..rounds {
+        for round in 1..=rounds {
             random.shuffle(&mut order);
             for &(case, placement) in &order {
-                samples[case][placement].push(rig.sample(case, placement, visits[case])?);
+                let visit = Visit {
+                    is_counted: round == rounds,
+                    ..visits[case]
+                };
+                samples[case][placement].push(rig.sample(case, placement, visit)?);
             }
-            progress((pass * rounds + round + 1) as f64 / (passes * rounds) as f64);
+            progress((pass * rounds + round) as f64 / (passes * rounds) as f64);
         }
     }
     Ok(samples)
 }
 
-fn summarise(
-    case: &Case,
-    examination: Examination,
+fn typical_counts(samples: &[Vec<Sample>], schedule: Schedule) -> Option<Counters> {
+    Some(Counters {
+        cycles: typical(samples, schedule, |sample| Some(sample.counters?.cycles))?,
+        branch_misses: typical(samples, schedule, |sample| {
+            Some(sample.counters?.branch_misses)
+        })?,
+    })
+}
+
+/// A reading that is summed up as the time is. It must be known at every placement.
+fn typical(
     samples: &[Vec<Sample>],
-    batch: u64,
-) -> Measurement {
-    let table = |field: fn(&Sample) -> f64| -> Vec<Vec<f64>> {
-        let row = |samples: &Vec<Sample>| samples.iter().map(field).collect();
-        samples.iter().map(row).collect()
-    };
-    let losses = table(|sample| sample.lost);
-    let counted: Option<Vec<Counters>> = samples
-        .iter()
-        .flatten()
-        .map(|sample| sample.counters)
-        .collect();
-    let typical = |counted: &[Counters], field: fn(&Counters) -> f64| {
-        median(&mut Vec::from_iter(counted.iter().map(field)))
-    };
-    Measurement {
-        name: case.name.clone(),
-        language: case.language().into(),
-        source: case.source.clone(),
-        parameters: case.parameters.clone(),
-        items: case.items,
-        samples: table(|sample| sample.ns_per_call),
-        batch,
-        noise: Noise {
-            busy: mean(&losses.concat()) > BUSY_LOSS,
-            lost: mean(&medians(&losses)),
-        },
-        evidence: examination.evidence,
-        counters: counted.map(|counted| Counters {
-            cycles: typical(&counted, |counters| counters.cycles),
-            branch_misses: typical(&counted, |counters| counters.branch_misses),
-        }),
-    }
+    schedule: Schedule,
+    reading: fn(&Sample) -> Option<f64>,
+) -> Option<f64> {
+    let readings = |samples: &Vec<Sample>| Vec::from_iter(samples.iter().filter_map(reading));
+    let table = Vec::from_iter(samples.iter().map(readings));
+    (!table.iter().any(Vec::is_empty)).then(|| Series::new(&table, schedule.processes).estimate())
 }

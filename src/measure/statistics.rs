@@ -1,4 +1,4 @@
-//! Medians and their 95% intervals. Nothing here reads a clock.
+//! Medians and intervals. Nothing here reads a clock.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -89,18 +89,21 @@ impl From<Ratio> for Interval {
 }
 
 impl Interval {
-    /// `estimate`, made as uncertain as the median of `paces` is. From six paces up, that needs no
-    /// assumption about their distribution.
-    pub(super) fn around(estimate: f64, mut paces: Vec<f64>) -> Self {
-        let middle = median(&mut paces);
-        let [low, high] = match values_outside_interval(paces.len()) {
-            Some(outside) => [outside, paces.len() - 1 - outside].map(|rank| paces[rank] / middle),
-            None => [-1.0, 1.0].map(|side| (side * log_margin_of_few(middle, &paces)).exp()),
-        };
+    /// `estimate`, with ends that are `margin` from it on a scale of natural logarithms.
+    pub(super) fn around(estimate: f64, margin: f64) -> Self {
         Self {
             estimate,
-            low: estimate * low,
-            high: estimate * high,
+            low: estimate / margin.exp(),
+            high: estimate * margin.exp(),
+        }
+    }
+
+    /// The interval, reaching as far as it would if the estimate were `factor` times as large.
+    pub(super) fn or_times(self, factor: f64) -> Self {
+        Self {
+            estimate: self.estimate,
+            low: self.low * factor.min(1.0),
+            high: self.high * factor.max(1.0),
         }
     }
 
@@ -110,17 +113,6 @@ impl Interval {
             estimate: self.estimate,
             low: self.low / (1.0 + share),
             high: self.high * (1.0 + share),
-        }
-    }
-
-    /// The quotient of two independent estimates.
-    pub(super) fn over(self, other: Self) -> Self {
-        let estimate = self.estimate / other.estimate;
-        let combined = |one: f64, other: f64| one.ln().hypot(other.ln()).exp();
-        Self {
-            estimate,
-            low: estimate / combined(self.estimate / self.low, other.high / other.estimate),
-            high: estimate * combined(self.high / self.estimate, other.estimate / other.low),
         }
     }
 }
@@ -143,20 +135,6 @@ pub(super) fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// How much longer than usual each round took: the median over the placements of each sample's
-/// share of its placement's median. One interrupted sample therefore does not spoil a round.
-pub(super) fn paces(placements: &[Vec<f64>]) -> Vec<f64> {
-    let usual = medians(placements);
-    let rounds = placements.iter().map(Vec::len).min().unwrap_or(0);
-    let pace = |round: usize| {
-        let shares = placements.iter().zip(&usual);
-        median(&mut Vec::from_iter(
-            shares.map(|(values, usual)| values[round] / usual),
-        ))
-    };
-    (0..rounds).map(pace).collect()
-}
-
 /// The least and the greatest of `values`.
 pub(crate) fn extent(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     let widen = |[low, high]: [f64; 2], value: f64| [low.min(value), high.max(value)];
@@ -172,43 +150,9 @@ pub(crate) fn three_figures(value: f64) -> String {
     format!("{value:.*}", (2.0 - digits) as usize)
 }
 
-/// Even the range of five values misses their median too often, so take them to be log-normal.
-fn log_margin_of_few(middle: f64, values: &[f64]) -> f64 {
-    const STUDENT_T: [f64; 6] = [0.0, 0.0, 12.706, 4.303, 3.182, 2.776];
-    let count = values.len() as f64;
-    let squares: f64 = values
-        .iter()
-        .map(|value| (value / middle).ln().powi(2))
-        .sum();
-    STUDENT_T[values.len()] * (squares / (count - 1.0).max(1.0) / count).sqrt()
-}
-
-/// How many of `count` sorted values lie beyond each end of the median's interval. The number
-/// that fall below the true median is binomial, whatever their distribution.
-fn values_outside_interval(count: usize) -> Option<usize> {
-    let mut log_chance = count as f64 * 0.5f64.ln();
-    let mut tail = 0.0;
-    (0..count)
-        .take_while(|&below| {
-            tail += log_chance.exp();
-            log_chance += ((count - below) as f64 / (below + 1) as f64).ln();
-            tail <= 0.025
-        })
-        .last()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn ranks_follow_the_sign_test() {
-        let outside = [5, 6, 9, 20, 100, 2000].map(values_outside_interval);
-        assert_eq!(
-            outside,
-            [None, Some(0), Some(1), Some(5), Some(39), Some(955)]
-        );
-    }
 
     #[test]
     fn numbers_keep_three_figures() {

@@ -1,7 +1,8 @@
 //! What the sampler and a child that holds cases say to each other: one line of JSON at a time.
 
-use super::machine::{Sample, Visit};
+use super::cores::Core;
 use super::sampler::{Case, Examination};
+use super::stopwatch::{Sample, Visit};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 
@@ -13,6 +14,7 @@ pub(super) enum Request {
     /// Runs a block's set-up. A parameter that is not given takes its first default.
     Start {
         block: usize,
+        core: Core,
         parameters: Vec<(String, String)>,
     },
     Examine {

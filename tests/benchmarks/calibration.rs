@@ -8,7 +8,7 @@ mod calibration_cases;
 use anyhow::{Context, Result, ensure};
 use calibration_cases::{OBJECTS, Step, objects, overlapping, waiting};
 use clap::{Parser, ValueEnum};
-use dispatch_lab::measure::Suite;
+use dispatch_lab::measure::{Interval, Suite};
 use dispatch_lab::prelude::*;
 use dispatch_lab::toolchain::{Source, Workspace};
 use serde_json::{Value, json};
@@ -44,7 +44,7 @@ enum Row {
     Idle,
     /// The same with another core busy
     Busy,
-    /// The same under %bench, with a fifth of the trials
+    /// The same under %bench
     Files,
     /// criterion, once, at its default settings
     Criterion,
@@ -80,7 +80,7 @@ fn main() -> Result<()> {
                 "Bench, another core busy",
                 &beside_a_spinner(|| fresh_trials(trials))?,
             ),
-            Row::Files => summarise("%bench", &file_trials(trials.div_ceil(5))?),
+            Row::Files => summarise("%bench", &file_trials(trials)?),
             Row::Criterion => criterion_row()?,
             Row::Divan => divan_row(trials)?,
             Row::Cell => cell_row(trials.div_ceil(20))?,
@@ -216,8 +216,27 @@ fn summarise(title: &str, trials: &[(Report, f64)]) {
             count(ratios, &covers),
         );
     }
-    let times = trials.iter().map(|(report, _)| report.get("base").time());
-    let half_width = middle(times.map(|time| (time.high - time.low) / 2.0 / time.estimate));
+    let half_width = |it: Interval| (it.high - it.low) / 2.0 / it.estimate * 100.0;
+    let of_ratio = middle(
+        ratios("more", "base")
+            .into_iter()
+            .map(|it| half_width(it.into())),
+    );
+    let times = Vec::from_iter(trials.iter().map(|(report, _)| report.get("base").time()));
+    let of_time = middle(times.iter().copied().map(half_width));
+    let fastest = times
+        .iter()
+        .map(|time| time.estimate)
+        .fold(f64::INFINITY, f64::min);
+    let slow = Vec::from_iter(times.iter().filter(|time| time.estimate > fastest * 1.25));
+    tally(
+        "the base reads over 25% slower than in the fastest trial",
+        slow.len(),
+    );
+    tally(
+        "and its interval ends over 10% above that",
+        slow.iter().filter(|time| time.low > fastest * 1.1).count(),
+    );
     let seconds = middle(
         trials
             .iter()
@@ -230,10 +249,8 @@ fn summarise(title: &str, trials: &[(Report, f64)]) {
             .filter(|(report, _)| report.get("base").noise.busy)
             .count(),
     );
-    println!(
-        "  median interval of the base: ±{:.2}%, in {seconds:.3} s a case",
-        half_width * 100.0
-    );
+    println!("  median interval of the base: ±{of_time:.2}%; of more / base: ±{of_ratio:.2}%");
+    println!("  {seconds:.3} s a case");
 }
 
 fn criterion_row() -> Result<()> {

@@ -31,6 +31,7 @@ fn fix_samples(desk: &Desk, run: &str, nanoseconds: [f64; 2]) {
     );
     let cases = timings[0]["report"]["cases"].as_array_mut().unwrap();
     for (case, time) in cases.iter_mut().zip(nanoseconds) {
+        case["noise"] = serde_json::json!({"busy": false, "lost": 0});
         for placement in case["samples"].as_array_mut().unwrap() {
             placement.as_array_mut().unwrap().fill(time.into());
         }
@@ -94,9 +95,49 @@ fn a_notebook_that_only_one_run_has_is_listed_once() {
 }
 
 #[test]
+fn a_run_that_the_first_release_stored_opens_and_compares() {
+    let desk = Desk::with([markdown("a")]);
+    let stored = include_str!("fixtures/timings-format-1.json");
+    desk.write("old/results.json", stored);
+    desk.write("slower/results.json", stored);
+    let same = desk.succeed("compare old slower --check").stdout;
+    assert_has(
+        &same,
+        &["Timings: no difference in 2", "cases: no difference in 2"],
+    );
+    fix_samples(&desk, "old", [10.0, 20.0]);
+    fix_samples(&desk, "slower", [10.0, 40.0]);
+    assert_has(
+        &desk.succeed("compare old slower").stdout,
+        &["long / short: 2.00×", "(+100%)"],
+    );
+
+    desk.succeed("run a.ipynb --out new");
+    let model = &desk.json("new/results.json")["environment"]["processor_model"];
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    let family = cpuinfo
+        .lines()
+        .find_map(|line| line.strip_prefix("cpu family\t: "));
+    assert_has(
+        &model.to_string(),
+        &[&format!("family {},", family.unwrap())],
+    );
+    assert_has(
+        &desk.succeed("compare old new").stdout,
+        &["Processor model"],
+    );
+}
+
+#[test]
 fn what_is_not_a_run_is_refused() {
     let desk = Desk::new();
     desk.write("later/results.json", r#"{"format_version": 99}"#);
     desk.fail("compare later later", &["format version 99"]);
+    let stored = include_str!("fixtures/timings-format-1.json");
+    desk.write(
+        "empty/results.json",
+        stored.replace(r#""samples":["#, r#""samples":[[],"#),
+    );
+    desk.fail("compare empty empty", &["lacks samples"]);
     desk.fail("compare . .", &["results.json", "`dispatch-lab run`"]);
 }

@@ -52,3 +52,19 @@ def test_a_cell_that_computes_hears_nothing_of_input(sparse_kernel):
     code = "{ let start = std::time::Instant::now(); while start.elapsed().as_millis() < 1500 {} }"
     result = sparse_kernel.execute(code, stdin=[])
     assert (result.status, result.text) == ("ok", "")
+
+
+@pytest.mark.parametrize("clock", ["coarse", "missing"])
+def test_a_timing_blames_nothing_on_a_poor_thread_clock(sparse_kernel, clock):
+    if clock == "missing":
+        sparse_kernel.execute('unsafe { std::env::set_var("NO_THREAD_CLOCK", "1") };')
+    code = """{ let report = Bench::new().case("a", || black_box(3) * 2).run();
+print!("{} {:?}", report.cases[0].noise.lost, report.cases[0].counters); }"""
+    assert sparse_kernel.execute(code).stream() == "0 None"
+
+
+def test_files_are_timed(sparse_kernel):
+    steps = (Path(__file__).parents[1] / "timing/fixtures/steps.cpp").read_text()
+    sparse_kernel.execute(f"%%cpp steps.cpp\n{steps}")
+    assert sparse_kernel.execute("%bench steps.cpp -p n=10 --as timed").status == "ok"
+    assert sparse_kernel.execute('timed.get("virtual").noise.lost').text.strip() == "0.0"

@@ -2,7 +2,8 @@
 
 use dispatch_lab::measure::{Error, OFFSETS, running_case};
 use dispatch_lab::prelude::*;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
@@ -85,6 +86,7 @@ fn a_report_keeps_every_sample_and_survives_json() {
             .chain(&second.samples)
             .all(|lane| lane.len() == first.samples[0].len())
     );
+    assert_eq!([first.placements, second.placements], [OFFSETS.len(); 2]);
     assert_eq!(
         report.median_ns("chained"),
         8.0 * report.per_item_ns("chained")
@@ -190,20 +192,50 @@ fn a_panic_names_its_case_and_leaves_the_thread_as_it_was() {
     let before = allowed_cores();
     // Call 1 warms up, call 2 is stepped, and later calls are timed.
     for fatal_call in [1, 2, 20] {
-        let (calls, cores_inside) = (Cell::new(0), RefCell::new(String::new()));
+        let calls = Cell::new(0);
         let message = refusal(brief().case("fine", || 1).case("fragile", || {
             if calls.replace(calls.get() + 1) + 1 == fatal_call {
-                cores_inside.replace(allowed_cores());
                 panic!("in {}", running_case().unwrap());
             }
         }));
         assert_eq!(message, "The case `fragile` panicked: in fragile");
-        assert!(
-            cores_inside.borrow().parse::<usize>().is_ok(),
-            "it should be pinned to one core"
-        );
         assert_eq!(allowed_cores(), before);
     }
+}
+
+#[test]
+fn a_thread_that_a_case_starts_may_use_every_core_whenever_it_starts() {
+    let mut seen = BTreeSet::new();
+    let start = || seen.insert(std::thread::spawn(allowed_cores).join().unwrap());
+    brief().case("start", start).run();
+    assert_eq!(seen, BTreeSet::from([allowed_cores()]));
+}
+
+#[test]
+fn a_sweep_returns_to_its_core_after_a_set_up_has_left_it() {
+    // SAFETY: sched_getcpu takes no arguments.
+    let core = || unsafe { libc::sched_getcpu() } as usize;
+    let leave = |left: usize| {
+        // SAFETY: all zeros is the empty set, and each call is given a whole set of the size stated.
+        unsafe {
+            let mut allowed: libc::cpu_set_t = std::mem::zeroed();
+            libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed);
+            let mut others = allowed;
+            libc::CPU_CLR(left, &mut others);
+            libc::sched_setaffinity(0, size_of_val(&others), &others);
+            libc::sched_setaffinity(0, size_of_val(&allowed), &allowed);
+        }
+    };
+    // The core that most calls of each point ran on: Linux may move a few.
+    let mut usual: Vec<usize> = Vec::new();
+    brief().sweep("point", 0..6, |bench, _| {
+        usual.last().copied().into_iter().for_each(leave);
+        let mut calls = [0u64; libc::CPU_SETSIZE as usize];
+        let report = bench.case("where", || calls[core()] += 1).run();
+        usual.extend((0..calls.len()).max_by_key(|core| calls[*core]));
+        report
+    });
+    assert_eq!(usual, [usual[0]; 6]);
 }
 
 #[test]

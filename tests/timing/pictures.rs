@@ -24,6 +24,8 @@ fn case(name: &str, language: &str, parameters: &[(&str, String)], ns: f64) -> M
             .collect(),
         items: Some(100),
         samples: (0..4).map(lane).collect(),
+        placements: 4,
+        processes: 1,
         batch: 1,
         noise: Noise::default(),
         evidence: Some(Evidence {
@@ -229,5 +231,19 @@ fn an_own_figure_has_its_words_as_text() {
     assert_eq!(
         render(own).unwrap()[0].text,
         "A figure of 200 by 100 pixels.\na < b"
+    );
+}
+
+#[test]
+fn the_notes_give_the_number_of_placements_that_differed() {
+    let mut report = report(["a", "b"].map(|name| case(name, "Rust", &[], 1.0)).to_vec());
+    report.cases[1].placements = 2;
+    let notes = report.notes();
+    assert!(notes[0].starts_with("The times of `a` average 4 placements"));
+    assert!(notes[1].starts_with("The times of `b` are for only 2 distinct placements"));
+    report.placement = Placement::Fixed;
+    assert_eq!(
+        report.notes(),
+        ["Times are for 1 placement: loops have no padding on this processor."]
     );
 }

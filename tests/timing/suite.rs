@@ -142,6 +142,113 @@ fn relinking_moves_a_callee_through_a_cache_line() {
     }
 }
 
+/// The report of a callee with a loop, and the places in a cache line that the callee really had.
+fn placed(attribute: &str, before_loop: &str, flags: &[&str]) -> (Report, usize) {
+    let text = format!(
+        r#"#include "dispatch_lab.hpp"
+        [[gnu::noinline]] {attribute} long mix(long n) {{
+            long sum = 1;
+            {before_loop}
+            for (long i = 0; i < n; ++i) sum = (sum ^ sum >> 7) * n + (i >> 3) * 77 + (sum << 9) + i * i;
+            return sum;
+        }}
+        DISPATCH_CASES(bench) {{
+            FILE* log = fopen("log", "a");
+            fprintf(log, "%zu\n", dispatch_lab::opaque(size_t(mix)) % 64);
+            fclose(log);
+            bench.add("mix", [] {{ return mix(dispatch_lab::opaque(9)); }}).run();
+        }}"#
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let mut workspace = workspace(&[]).in_folder(folder.path());
+    workspace.insert(
+        Source::new("a.cpp", text)
+            .unwrap()
+            .with_flags(flags.iter().copied()),
+    );
+    let report = brief(&[("a.cpp", "")]).run(&workspace, &mut drop).unwrap();
+    let log = std::fs::read_to_string(folder.path().join("log")).unwrap();
+    (report, BTreeSet::from_iter(log.lines()).len())
+}
+
+#[test]
+fn code_moves_though_the_compiler_aligned_it_or_put_it_first() {
+    // What g++ 15 and later put before such a loop.
+    let aligned = r#"asm volatile(".p2align 6");"#;
+    for (attribute, flags) in [
+        ("", &[][..]),
+        ("", &["-flto"]),
+        ("", &["-s"]),
+        ("[[gnu::hot]]", &["-fuse-ld=bfd"]),
+    ] {
+        let (report, places) = placed(attribute, aligned, flags);
+        assert_eq!([report.cases[0].placements, places], [4, 4], "{flags:?}");
+    }
+}
+
+#[test]
+fn an_alignment_that_was_asked_for_is_kept_and_reported() {
+    for (attribute, flags, expected) in [
+        ("", &["-falign-functions=32"][..], 2),
+        ("", &["-falign-functions=64", "-s"], 1),
+        ("[[gnu::aligned(64)]]", &["-ffunction-sections"], 1),
+    ] {
+        let (report, places) = placed(attribute, "", flags);
+        assert_eq!(
+            [report.cases[0].placements, places],
+            [expected; 2],
+            "{flags:?}"
+        );
+        let note = report.notes().pop().unwrap();
+        assert!(
+            note.contains(&format!("only {expected} distinct")),
+            "{note}"
+        );
+    }
+}
+
+#[test]
+fn a_bench_notices_that_the_compiler_aligned_its_padding_away() {
+    let text = r#"use dispatch_lab::prelude::*;
+        fn main() {
+            let report = Bench::new().case("sum", || (0..black_box(50u64)).map(black_box).sum::<u64>()).run();
+            println!("placements: {}", report.cases[0].placements);
+        }"#;
+    let source = Source::new("aligned.rs", text)
+        .unwrap()
+        .with_flags(["-Cllvm-args=-align-loops=64"]);
+    let program = workspace(&[]).build(&source).unwrap();
+    let output = std::process::Command::new(&program.path).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("placements: 1\n"),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn a_block_and_its_cases_may_use_every_core_and_each_placement_has_two_processes() {
+    let block = rust(
+        r#"
+        fn cores() -> usize { std::thread::available_parallelism().unwrap().get() }
+        let expected: usize = bench.parameter("cores", [0]);
+        assert_eq!(cores(), expected);
+        std::fs::write(std::process::id().to_string(), "").unwrap();
+        bench.case("start", || assert_eq!(std::thread::spawn(cores).join().unwrap(), expected)).run()"#,
+    );
+    let (files, folder) = ([("a.rs", &*block)], tempfile::tempdir().unwrap());
+    let report = Suite::new(["a.rs"])
+        .budget(Duration::from_millis(200))
+        .parameter("cores", std::thread::available_parallelism())
+        .run(&workspace(&files).in_folder(folder.path()), &mut drop)
+        .unwrap();
+    // One more process learns the parameters.
+    let processes = std::fs::read_dir(folder.path()).unwrap().count();
+    assert_eq!(
+        [report.cases[0].processes, processes],
+        [2, 2 * OFFSETS.len() + 1]
+    );
+}
+
 #[test]
 fn work_that_the_compiler_removed_is_reported() {
     let cpp = cpp(r#"

@@ -51,7 +51,8 @@ impl Arguments {
         report.extend(sections.iter().map(Section::text));
         report += &format!(
             "\n{} A ratio is listed if it moved by over {}%, and a time by over {}%,\n\
-             beyond a margin of error that allows for the number of timings compared.\n",
+             beyond a margin of error that allows for the number of timings compared\n\
+             and, in a time, for the speed of the core.\n",
             if differs {
                 "The results differ."
             } else {

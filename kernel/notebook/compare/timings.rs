@@ -3,7 +3,7 @@
 use super::Section;
 use super::pairing::{Keyed, Pair};
 use crate::notebook::results::NotebookResult;
-use dispatch_lab::measure::{Interval, Measurement, Report};
+use dispatch_lab::measure::{Interval, Measurement, Noise, Report};
 
 /// A machine's speed drifts between runs. That cancels in a ratio but not in a time, so a time must
 /// move by this many effect sizes.
@@ -19,6 +19,7 @@ pub struct Estimate {
     /// The same from the fastest samples. A neighbour on the processor can slow most of a case's
     /// samples without being noticed, but seldom all of them.
     best: f64,
+    noise: Noise,
 }
 
 /// Each case's ratio to its baseline, or its time if it has no baseline but itself.
@@ -29,10 +30,17 @@ pub fn estimates(notebook: &NotebookResult) -> Keyed<Estimate> {
     };
     let estimate = |(report, case): (&Report, &Measurement)| {
         let baseline = (report.baseline_of(case)).filter(|baseline| *baseline != case);
+        let time = || {
+            // The two runs' speeds are compared directly, so neither needs its own best.
+            let mut case = case.clone();
+            case.noise.slowed = 0.0;
+            case.time()
+        };
         let estimate = Estimate {
             is_ratio: baseline.is_some(),
-            median: baseline.map_or_else(|| case.time(), |it| case.ratio_to(it).into()),
+            median: baseline.map_or_else(time, |it| case.ratio_to(it).into()),
             best: fastest(case) / baseline.map_or(1.0, fastest),
+            noise: case.noise,
         };
         let divisor = baseline.map_or_else(String::new, |it| format!(" / {}", it.name));
         (name(report, case) + &divisor, estimate)
@@ -80,11 +88,16 @@ pub fn compare(pairs: &[Pair<Estimate>], effect: f64) -> Section {
 
 /// An interval that reaches zero has no bound on this scale, and so shows no move.
 fn has_moved(first: &Estimate, second: &Estimate, effect: f64, widening: f64) -> bool {
-    let (lower, upper) = match first.median.estimate < second.median.estimate {
-        true => (first, second),
-        false => (second, first),
+    let (lower, upper) = if first.median.estimate < second.median.estimate {
+        (first, second)
+    } else {
+        (second, first)
     };
-    let factor = 1.0 + effect * if first.is_ratio { 1.0 } else { TIME_FACTOR };
+    let factor = if first.is_ratio {
+        1.0 + effect
+    } else {
+        (1.0 + effect * TIME_FACTOR) * upper.noise.slowness_against(lower.noise).max(1.0)
+    };
     let (below, above) = (lower.median, upper.median);
     let margin = ((below.high / below.estimate).ln()).hypot((above.estimate / above.low).ln());
     (above.estimate / below.estimate).ln() > factor.ln() + widening * margin
@@ -159,6 +172,7 @@ mod tests {
             is_ratio,
             median,
             best: value,
+            noise: Noise::default(),
         }
     }
 
@@ -195,6 +209,18 @@ mod tests {
         assert!(has_moved(&before, &after, 0.1, 1.0));
         after.best = 1.02;
         assert!(!has_moved(&before, &after, 0.1, 1.0));
+    }
+
+    #[test]
+    fn a_time_that_followed_the_speed_of_the_core_is_not_a_move() {
+        let moved = |is_ratio, value, gauge_ns| {
+            let [mut before, mut after] = [1.0, value].map(|it| estimate(is_ratio, it, 0.01));
+            (before.noise.gauge_ns, after.noise.gauge_ns) = (Some(1000.0), Some(gauge_ns));
+            has_moved(&before, &after, 0.1, 1.0)
+        };
+        assert!(!moved(false, 1.55, 1500.0) && !moved(false, 0.6, 650.0));
+        assert!(moved(false, 1.55, 1000.0) && moved(false, 1.55, 700.0));
+        assert!(moved(false, 2.5, 1500.0) && moved(true, 1.55, 1500.0));
     }
 
     #[test]

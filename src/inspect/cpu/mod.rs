@@ -34,7 +34,7 @@ pub use references::{references, stub_slot};
 pub use registers::Register;
 pub use relocations::{Fixup, Form, Referent};
 pub use retpoline::Retpoline;
-pub use step::{Steps, pad, step};
+pub use step::{FIXED_LOOP, HAS_PADDING, Steps, here, pad, step};
 pub use x86::decode;
 
 /// The size of a pointer, in bytes.

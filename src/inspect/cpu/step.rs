@@ -9,6 +9,45 @@ pub struct Steps {
     pub is_cut: bool,
 }
 
+/// A thousand calls of an empty function, which are the same code in every build.
+#[cfg(target_arch = "x86_64")]
+pub const FIXED_LOOP: Option<fn()> = Some(|| {
+    // SAFETY: this changes only its counter, the flags and the stack below the stack pointer.
+    unsafe {
+        std::arch::asm!(
+            "jmp 3f",
+            ".p2align 6",
+            "2: ret",
+            ".p2align 6",
+            "3: call 2b",
+            "call 2b",
+            "dec {count}",
+            "jnz 3b",
+            count = inout(reg) 500u64 => _,
+        );
+    }
+});
+/// There is no fixed loop for this processor.
+#[cfg(not(target_arch = "x86_64"))]
+pub const FIXED_LOOP: Option<fn()> = None;
+
+/// Whether [`pad`] does anything on this processor.
+pub const HAS_PADDING: bool = cfg!(target_arch = "x86_64");
+
+/// An address in the caller's code, which shows where padding has put it. Zero if there is no padding.
+#[inline(always)]
+pub fn here() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this only sets its output.
+    unsafe {
+        let address;
+        std::arch::asm!("lea {}, [rip]", out(reg) address, options(nostack, preserves_flags));
+        address
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
+
 /// Makes the code that follows start `OFFSET` bytes into a cache line.
 #[inline(always)]
 pub fn pad<const OFFSET: usize>() {

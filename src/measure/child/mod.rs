@@ -5,8 +5,9 @@
 mod cpp;
 
 use super::bench::{Bench, Declared};
+use super::cores::Core;
 use super::local::LocalRig;
-use super::sampler::Rig;
+use super::sampler::{Examination, Rig};
 use super::wire::{self, Reply, Request, Sweep};
 use std::cell::RefCell;
 use std::fmt::Display;
@@ -18,7 +19,7 @@ use std::str::FromStr;
 /// Declares cases in a Rust file, for `%bench`. A file may have any number of these blocks.
 ///
 /// The block is the set-up. It runs in a new process for each combination of the
-/// [parameters](Bench::parameter) that it reads, and for each placement of the code.
+/// [parameters](Bench::parameter) that it reads, and up to twice for each placement of the code.
 ///
 /// ```
 /// use dispatch_lab::prelude::*;
@@ -58,6 +59,7 @@ pub struct Block {
 
 struct Session {
     socket: BufReader<UnixStream>,
+    core: Core,
     given: Vec<(String, String)>,
     read: Vec<Sweep>,
 }
@@ -94,14 +96,21 @@ pub fn serve(blocks: &[Block]) -> ! {
     let socket = take_standard_input().expect("standard input can be replaced");
     SESSION.set(Some(Session {
         socket: BufReader::new(socket),
+        core: Core::current(),
         given: Vec::new(),
         read: Vec::new(),
     }));
     let mut blocks = blocks.to_vec();
     blocks.sort_by_key(|block| block.line);
     let lines = blocks.iter().map(|block| block.line).collect();
-    if let Request::Start { block, parameters } = exchange(&Reply::Blocks(lines)) {
-        session(|session| session.given = parameters);
+    if let Request::Start {
+        block,
+        core,
+        parameters,
+    } = exchange(&Reply::Blocks(lines))
+    {
+        session(|session| (session.core, session.given) = (core, parameters));
+        core.enter();
         let host = (&raw const cpp::HOST).cast();
         if std::panic::catch_unwind(|| (blocks[block].declare)(host)).is_err() {
             end_with(&Reply::Panicked);
@@ -125,16 +134,26 @@ fn take_standard_input() -> std::io::Result<UnixStream> {
 fn answer(declared: Declared) -> ! {
     let (cases, routines) =
         (declared.finish()).unwrap_or_else(|error| end_with(&Reply::Refused(error.to_string())));
-    let mut rig = LocalRig::new(&cases, routines);
+    let mut rig = LocalRig::new(&cases, routines, session(|session| session.core));
     let mut reply = Reply::Started(session(|session| session.read.clone()), cases);
     loop {
         let outcome = match exchange(&reply) {
-            Request::Examine { case, window } => rig.examine(case, window).map(Reply::Examined),
+            Request::Examine { case, window } => rig.examine(case, window).map(examined),
             Request::Sample { case, visit } => rig.sample(case, 0, visit).map(Reply::Sampled),
             Request::Start { .. } => unreachable!("a process runs one block"),
         };
         reply = outcome.unwrap_or(Reply::Panicked);
     }
+}
+
+/// The loader has moved the program, so its addresses travel as distances from its entry point.
+fn examined(mut examination: Examination) -> Reply {
+    // SAFETY: getauxval takes no pointers.
+    let entry = unsafe { libc::getauxval(libc::AT_ENTRY) };
+    for address in &mut examination.ran {
+        *address = address.wrapping_sub(entry);
+    }
+    Reply::Examined(examination)
 }
 
 fn choose(name: &str, defaults: Vec<String>) -> String {
@@ -185,6 +204,8 @@ fn session<T>(action: impl FnOnce(&mut Session) -> T) -> T {
 /// Sends `reply` and waits for the next request. The process ends when the sampler hangs up.
 fn exchange(reply: &Reply) -> Request {
     let request = session(|session| {
+        // The sampler waits on the same core, so neither has to wake another.
+        let _pinned = session.core.pin();
         wire::send(session.socket.get_ref(), reply).ok()?;
         let mut line = String::new();
         session.socket.read_line(&mut line).ok()?;

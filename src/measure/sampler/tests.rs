@@ -1,14 +1,15 @@
 //! The sampler and its statistics, on a simulated machine with a fake clock.
 
 use super::*;
-use crate::measure::Ratio;
+use crate::measure::{Interval, Ratio, speed};
+use std::collections::BTreeMap;
 
 const TRIALS: u64 = 200;
 const CLOCK_COST_NS: f64 = 25.0;
 
 /// Cases whose true costs are known, on a machine with the usual faults.
 #[derive(Default)]
-struct Machine {
+struct Machine<const RELINKED: bool = false> {
     /// Nanoseconds for one call, by case and placement.
     costs: Vec<[f64; 4]>,
     /// Each sample is multiplied by up to this much more or less than 1.
@@ -19,6 +20,18 @@ struct Machine {
     interruptions: f64,
     /// The share of every sample that other work takes.
     stolen: f64,
+    /// The standard deviation of the samples at the last placement alone.
+    last_placement_noise: f64,
+    /// The same for a noise that all placements share, and that keeps `persistence` of itself from
+    /// one round to the next. Each case has its own.
+    wandering: f64,
+    persistence: f64,
+    /// The same for what is constant in each process, or in each copy of a loop.
+    luck: f64,
+    /// By case.
+    wandered: BTreeMap<usize, f64>,
+    /// By case and placement.
+    lucks: BTreeMap<(usize, usize), f64>,
     now_ns: f64,
     seed: u64,
     visited: Vec<(usize, usize)>,
@@ -31,6 +44,28 @@ impl Machine {
             seed,
             ..Self::default()
         }
+    }
+}
+
+impl<const RELINKED: bool> Machine<RELINKED> {
+    fn normal(&mut self) -> f64 {
+        (-2.0 * self.chance().ln()).sqrt() * (std::f64::consts::TAU * self.chance()).cos()
+    }
+
+    /// What the noises that defeat a median multiply the next sample by.
+    fn stubborn_noise(&mut self, case: usize, placement: usize) -> f64 {
+        if RELINKED && self.visited.last().is_some_and(|last| last.1 != placement) {
+            self.lucks.clear();
+        }
+        let [luck, start, step, own] = [(); 4].map(|()| self.normal());
+        let luck = *self.lucks.entry((case, placement)).or_insert(luck);
+        let wandered = self.wandered.entry(case).or_insert(start);
+        if RELINKED || placement == 0 {
+            *wandered =
+                *wandered * self.persistence + step * (1.0 - self.persistence.powi(2)).sqrt();
+        }
+        let own = if placement == 3 { own } else { 0.0 };
+        (luck * self.luck + *wandered * self.wandering + own * self.last_placement_noise).exp()
     }
 
     fn chance(&mut self) -> f64 {
@@ -53,16 +88,22 @@ impl Machine {
     }
 }
 
-impl Rig for Machine {
-    const PLACEMENTS_AT_ONCE: usize = 4;
+impl<const RELINKED: bool> Rig for Machine<RELINKED> {
+    const PLACEMENTS_AT_ONCE: usize = if RELINKED { 1 } else { 4 };
+    const MOST_PROCESSES: usize = if RELINKED { 2 } else { 1 };
+
+    fn placements(&self, _: usize, _: &Examination) -> usize {
+        OFFSETS.len()
+    }
 
     fn examine(&mut self, _: usize, _: usize) -> Result<Examination> {
         Ok(Examination::default())
     }
 
     fn sample(&mut self, case: usize, placement: usize, visit: Visit) -> Result<Sample> {
+        let noise = (1.0 + self.jitter * (2.0 * self.chance() - 1.0))
+            * self.stubborn_noise(case, placement);
         self.visited.push((case, placement));
-        let noise = 1.0 + self.jitter * (2.0 * self.chance() - 1.0);
         let slowing = 1.0 + self.drift * self.now_ns / 1e6;
         let cost = self.costs[case][placement] * noise * slowing / (1.0 - self.stolen);
         let pause = if self.chance() < self.interruptions {
@@ -75,7 +116,8 @@ impl Rig for Machine {
         Ok(Sample {
             ns_per_call: timed / visit.calls as f64,
             lost: self.stolen,
-            counters: Some(Counters {
+            gauge_ns: Some(1000.0 * slowing),
+            counters: visit.is_counted.then_some(Counters {
                 cycles: cost * 3.0,
                 branch_misses: 0.0,
             }),
@@ -142,18 +184,101 @@ fn cases_from_different_runs_get_a_wider_interval_that_still_covers() {
     assert!(share_of_trials(covers) >= 0.95);
 }
 
-#[test]
-fn the_estimate_averages_placements_and_the_interval_leaves_them_out() {
-    let mut machine = Machine {
-        costs: vec![[1.0, 1.0, 1.0, 1.4]],
-        ..Machine::default()
+/// How often, in a thousand trials, the intervals of a time and of a ratio hold the truth.
+fn coverage<const RELINKED: bool>(spoil: fn(&mut Machine<RELINKED>)) -> [usize; 2] {
+    let holds = |interval: Interval, truth| (interval.low..=interval.high).contains(&truth);
+    let mut counts = [0; 2];
+    for seed in 0..1000 {
+        let mut machine = Machine::<RELINKED> {
+            costs: vec![[100.0; 4], [200.0; 4]],
+            jitter: 0.01,
+            seed,
+            ..Machine::default()
+        };
+        spoil(&mut machine);
+        let cases = machine.measure();
+        counts[0] += usize::from(holds(cases[0].time(), 100.0));
+        counts[1] += usize::from(holds(cases[1].ratio_to(&cases[0]).into(), 2.0));
+    }
+    counts
+}
+
+macro_rules! assert_covers {
+    ($($field:ident = $value:expr),+) => {
+        let in_one_process = coverage::<false>(|machine| { $(machine.$field = $value;)+ });
+        let relinked = coverage::<true>(|machine| { $(machine.$field = $value;)+ });
+        let counts = [in_one_process, relinked].concat();
+        println!("{}: {counts:?}", stringify!($($field = $value),+));
+        assert!(counts.iter().all(|count| *count >= 900));
     };
-    let measurement = machine.measure().remove(0);
-    let (time, (least, most)) = (measurement.time(), measurement.placement_range());
+}
+
+#[test]
+fn intervals_cover_with_one_noisy_placement() {
+    assert_covers!(last_placement_noise = 0.3);
+}
+
+#[test]
+fn intervals_cover_with_noise_that_persists_between_rounds() {
+    assert_covers!(wandering = 0.05, persistence = 0.0);
+    assert_covers!(wandering = 0.05, persistence = 0.5);
+    assert_covers!(wandering = 0.05, persistence = 0.8);
+}
+
+#[test]
+fn intervals_cover_with_a_constant_offset_in_each_process() {
+    assert_covers!(luck = 0.04);
+    assert_covers!(luck = 0.2);
+}
+
+#[test]
+fn a_steady_machine_gets_intervals_within_one_percent() {
+    let is_narrow = |seed| {
+        let mut machine = Machine {
+            jitter: 0.01,
+            interruptions: 0.02,
+            ..Machine::with_costs(&[2.0], seed)
+        };
+        let time = machine.measure()[0].time();
+        time.high / time.low < 1.02
+    };
+    assert!(share_of_trials(is_narrow) >= 0.9);
+}
+
+#[test]
+fn a_placement_is_taken_for_luck_unless_a_second_process_repeats_it() {
+    fn measured<const RELINKED: bool>() -> Measurement {
+        let mut machine = Machine::<RELINKED> {
+            costs: vec![[1.0, 1.0, 1.0, 1.4]],
+            ..Machine::default()
+        };
+        machine.measure().remove(0)
+    }
+    let (once, twice) = (measured::<false>(), measured::<true>());
     let near = |value: f64, expected: f64| (value / expected - 1.0).abs() < 0.001;
-    assert!(near(time.estimate, 1.1) && near(least, 1.0) && near(most, 1.4));
-    assert!(time.high / time.estimate < 1.01);
-    assert_eq!(measurement.counters.unwrap().cycles, 3.0);
+    for case in [&once, &twice] {
+        let (least, most) = case.placement_range();
+        assert!(near(case.time().estimate, 1.1) && near(least, 1.0) && near(most, 1.4));
+        assert!(near(case.counters.unwrap().cycles, 3.3));
+    }
+    assert!(once.time().low < 1.0);
+    assert!(twice.time().high / twice.time().estimate < 1.01);
+}
+
+#[test]
+fn a_run_that_was_slow_throughout_reaches_down_to_the_usual_time() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |slowing: f64| {
+        let mut cases = Machine::with_costs(&[2.0 * slowing, 4.0 * slowing], 0).measure();
+        (cases.iter_mut()).for_each(|case| case.noise.gauge_ns = Some(1000.0 * slowing));
+        speed::mark_slowed(&mut cases, folder.path());
+        cases
+    };
+    let (usual, slow) = (run(1.0), run(1.55));
+    assert!(usual[0].time().low > 1.98);
+    assert!((1.98..2.0).contains(&slow[0].time().low));
+    assert!(slow[0].ratio_to(&usual[0]).is_tie() && usual[0].ratio_to(&slow[0]).is_tie());
+    assert!(slow[1].ratio_to(&slow[0]).low > 1.97);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! The file is compiled once. Padding that is linked in front of it then moves all of its code.
 
+use super::placement::Script;
 use crate::Result;
 use crate::measure::OFFSETS;
 use crate::toolchain::{Built, Language, Source, Workspace};
@@ -83,6 +84,8 @@ pub(super) fn programs(
     flags.push("-Wl,--no-gc-sections,--disable-new-dtags".into());
     // The runner was linked with this machine's C library, which may be newer than the compiler's own.
     flags.push("-Wl,--allow-shlib-undefined".into());
+    let script = Script::for_file(workspace, source)?;
+    flags.extend(script.iter().flat_map(Script::flags));
 
     let link = |offset: usize| {
         let mut start = Source::new(

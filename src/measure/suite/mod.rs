@@ -1,8 +1,10 @@
 //! Timing the cases that C++ and Rust files declare.
 
 mod link;
+mod placement;
 mod remote;
 
+use super::cores::Core;
 use super::error::{Error, Result};
 use super::lists::assignments;
 use super::machine::Turn;
@@ -13,6 +15,7 @@ use super::wire::Sweep;
 use super::{Measurement, Origin, Placement, Progress, Report};
 use crate::settings;
 use crate::toolchain::Workspace;
+use placement::CodeMap;
 use remote::{Launcher, Linked, RemoteRig, SetUp};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
@@ -121,13 +124,22 @@ impl Suite {
                 flags: workspace.flags_of(source),
             };
             let programs = link::programs(workspace, &runner, source)?;
-            files.push(Linked { origin, programs });
+            let maps = programs
+                .iter()
+                .map(CodeMap::read)
+                .collect::<crate::Result<_>>()?;
+            files.push(Linked {
+                origin,
+                programs,
+                maps,
+            });
         }
         let launcher = Launcher {
             workspace,
             environment: &self.environment,
             tracker: RefCell::new(Tracker::new(progress)),
             done: Cell::new(0.0),
+            core: Core::current(),
         };
         let batches = batches(self.set_ups(&launcher, &files)?);
         let mut report = Report::new(Placement::Relinked, self.time(&launcher, &batches)?);
@@ -145,6 +157,7 @@ impl Suite {
         Effort {
             budget: self.budget.unwrap_or(usual.budget),
             window: self.window.unwrap_or(usual.window),
+            ..usual
         }
     }
 
@@ -218,15 +231,12 @@ impl Suite {
                     .borrow_mut()
                     .update(launcher.done.get(), doing.trim_end());
             };
-            // The children inherit this thread's one core, and run only while it waits for them.
             let turn = Turn::take(&mut || launcher.waiting(Turn::WAITING))?;
             let (mut rig, cases) = RemoteRig::start(launcher, batch, |case| self.wants(case))?;
             if !cases.is_empty() {
-                measurements.extend(
-                    turn.watch(|| {
-                        sampler::measure(&mut rig, &cases, self.effort(), &mut progress)
-                    })?,
-                );
+                measurements.extend(turn.watch(launcher.core, || {
+                    sampler::measure(&mut rig, &cases, self.effort(), &mut progress)
+                })?);
             }
         }
         match measurements.is_empty() {

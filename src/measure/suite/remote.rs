@@ -1,11 +1,13 @@
 //! Cases that run in child processes, one for each block.
 
+use super::placement::{self, CodeMap};
 use crate::measure::Origin;
+use crate::measure::cores::Core;
 use crate::measure::error::{Error, Result};
 use crate::measure::lists::{assignments, with_parameters};
-use crate::measure::machine::{Sample, Visit};
 use crate::measure::progress::Tracker;
 use crate::measure::sampler::{Case, Examination, Rig};
+use crate::measure::stopwatch::{Sample, Visit};
 use crate::measure::wire::{self, Reply, Request, Sweep};
 use crate::process::{Group, POLL_INTERVAL, describe_exit};
 use crate::toolchain::{Built, Workspace};
@@ -23,6 +25,7 @@ const LAST_WORDS: u64 = 4096;
 pub(super) struct Linked {
     pub origin: Origin,
     pub programs: Vec<Built>,
+    pub maps: Vec<CodeMap>,
 }
 
 /// One block of a file, with values for its parameters.
@@ -40,6 +43,8 @@ pub(super) struct Launcher<'a> {
     pub tracker: RefCell<Tracker<'a>>,
     /// The share of the whole run that is done.
     pub done: Cell<f64>,
+    /// Where every child of the run does its work.
+    pub core: Core,
 }
 
 /// A child whose set-up has run.
@@ -105,9 +110,12 @@ impl Launcher<'_> {
         let name = format!("the block at `{file}:{line}`");
         let (block, parameters) = (set_up.block, set_up.parameters.clone());
         let what = with_parameters(&format!("the set-up of {name}"), &parameters);
-        let Reply::Started(sweeps, mut cases) =
-            self.ask(&mut child, &Request::Start { block, parameters }, &what)?
-        else {
+        let request = Request::Start {
+            block,
+            core: self.core,
+            parameters,
+        };
+        let Reply::Started(sweeps, mut cases) = self.ask(&mut child, &request, &what)? else {
             return Err(out_of_turn());
         };
         for case in &mut cases {
@@ -143,8 +151,12 @@ impl Launcher<'_> {
     }
 
     fn ask(&self, child: &mut Child, request: &Request, what: &str) -> Result<Reply> {
+        // On the child's core, neither has to wake another. Nothing may start a thread meanwhile.
+        let pinned = self.core.pin();
         // A child that has gone is noticed, and explained, when its reply does not come.
         let _ = wire::send(child.socket.get_ref(), request);
+        let _ = child.socket.fill_buf();
+        drop(pinned);
         self.receive(child, what)
     }
 
@@ -265,6 +277,7 @@ impl<'a, 'run> RemoteRig<'a, 'run> {
 
 impl Rig for RemoteRig<'_, '_> {
     const PLACEMENTS_AT_ONCE: usize = 1;
+    const MOST_PROCESSES: usize = 2;
 
     fn examine(&mut self, case: usize, window: usize) -> Result<Examination> {
         match self.ask(case, |case| Request::Examine { case, window })? {
@@ -281,6 +294,11 @@ impl Rig for RemoteRig<'_, '_> {
             Reply::Sampled(sample) => Ok(sample),
             _ => Err(out_of_turn()),
         }
+    }
+
+    fn placements(&self, case: usize, examination: &Examination) -> usize {
+        let (set_up, ..) = self.places[case];
+        placement::count(&self.set_ups[set_up].file.maps, &examination.ran)
     }
 }
 
