@@ -171,9 +171,10 @@ fn tripwire(group: i32) -> io::Result<(io::PipeReader, io::PipeWriter)> {
     for end in [reader.as_raw_fd(), writer.as_raw_fd()] {
         // SAFETY: both descriptors are open, and none of these requests takes a pointer.
         unsafe {
-            libc::fcntl(end, libc::F_SETOWN, -group);
             libc::fcntl(end, F_SETSIG, libc::SIGKILL);
             libc::fcntl(end, libc::F_SETFL, libc::O_ASYNC);
+            // The owner comes last: gVisor signals as soon as an end that is ready is watched.
+            libc::fcntl(end, libc::F_SETOWN, -group);
         }
     }
     Ok((reader, writer))
