@@ -10,6 +10,7 @@ pub mod outlet;
 pub mod segments;
 mod work_folder;
 
+pub use bundle::parse_svg;
 pub use events::*;
 
 use crate::rust::Engine;

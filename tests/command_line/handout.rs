@@ -213,7 +213,7 @@ fn honest_markup_survives() {
             "href=\"https://www.rust-lang.org/\"",
             "<mfrac>",
             "$5 or $6",
-            "\n<b>done</b></pre>",
+            "\n<span style=\"font-weight:bold\">done</span></pre>",
         ],
     );
 }
@@ -247,8 +247,134 @@ fn a_link_to_another_notebook_leads_to_its_page() {
     desk.succeed("handout .");
     assert_has(
         &desk.read("handouts/a.html"),
-        &["href=\"b%20c.html#Part\"", "href=\"z.ipynb\""],
+        &["href=\"b%20c.html#Part\"", ">other</a>"],
     );
+    assert_lacks(&desk.read("handouts/a.html"), &["z.ipynb"]);
+}
+
+#[test]
+fn a_link_stays_only_if_its_file_is_there() {
+    let desk = Desk::new();
+    let links = "<a href='../two/a.ipynb'>a</a> [b](data.csv) [c](lost.csv) [d](/etc) [e](#e)";
+    desk.write("one/a.ipynb", notebook([markdown(links)]).to_string());
+    desk.write("two/a.ipynb", notebook([markdown("# Two")]).to_string());
+    desk.write("handouts/data.csv", "");
+    assert_has(&desk.succeed("handout one two").stderr, &["lost.csv"]);
+    let html = body(&desk.read("handouts/a.html"));
+    let hrefs = html.split("href=\"").skip(1);
+    let addresses = Vec::from_iter(hrefs.filter_map(|rest| rest.split('"').next()));
+    let index = "index.html";
+    assert_eq!(
+        addresses,
+        [index, "a-2.html", "data.csv", "#e", index, "a-2.html"]
+    );
+}
+
+#[test]
+fn no_page_links_to_a_notebook_that_was_refused() {
+    let desk = Desk::with([markdown("[on](b.ipynb)")]);
+    desk.write(
+        "b.ipynb",
+        notebook([tagged("soluton", code(""))]).to_string(),
+    );
+    desk.write("c.ipynb", notebook([markdown("")]).to_string());
+    desk.fail("handout .", &["b.ipynb"]);
+    for page in ["a", "c", "index"] {
+        assert_lacks(&desk.read(&format!("handouts/{page}.html")), &["b.html"]);
+    }
+}
+
+#[test]
+fn the_index_replaces_only_an_index_of_handouts() {
+    let desk = Desk::with([markdown("# First")]);
+    for title in ["Second", "Renamed"] {
+        desk.write(
+            "b.ipynb",
+            notebook([markdown(&format!("# {title}"))]).to_string(),
+        );
+        desk.succeed("handout .");
+        assert_has(&desk.read("handouts/index.html"), &["First", title]);
+    }
+    desk.write("handouts/index.html", "mine");
+    desk.succeed("handout .");
+    assert_eq!(desk.read("handouts/index.html"), "mine");
+}
+
+#[test]
+fn a_type_keeps_its_argument_and_a_tag_stays_a_tag() {
+    let types = "Vec<Data>, Box<Table>, vector<time>, f::<Time>(), <S as Shape>::area, Rc<Hr>";
+    let escaped = types.replace('<', "&lt;").replace('>', "&gt;");
+    assert_has(&page([markdown(types)]), &[&escaped]);
+    assert_has(
+        &page([markdown(
+            "<div>An Option<Time></div>\n\nx<sub>1</sub> <B>b</B> a<br>b",
+        )]),
+        &["Option&lt;Time&gt;", "x<sub>1</sub> <b>b</b> a<br>b"],
+    );
+}
+
+#[test]
+fn a_formula_that_cannot_be_typeset_shows_its_source() {
+    let deep = format!("${}x{}$", "{".repeat(3000), "}".repeat(3000));
+    for formula in [
+        r"$\nonesuch$",
+        r"$\def\a#1{\a{#1#1}}\a{x}$",
+        r"$\def\a{\a}\a$",
+        &deep,
+    ] {
+        let html = page([markdown(formula), markdown("$y$")]);
+        assert_has(&html, &[&format!("<code>{formula}</code>"), "<mi>y</mi>"]);
+    }
+}
+
+#[test]
+fn dollars_that_are_no_formula_stay_and_latex_outputs_are_typeset() {
+    let html = page([
+        markdown("It costs \\$3 or \\$x, and $5 for $n$ calls.\n\n> $$\n> a\n> + b\n> $$"),
+        displayed(json!({"text/latex": r"so \[c * d * e\]"})),
+    ]);
+    assert_has(
+        &html,
+        &[
+            "$3 or $x, and $5 for <math",
+            "<mi>a</mi><mo>+</mo><mi>b</mi>",
+            "<mi>c</mi><mo>∗</mo><mi>d</mi>",
+        ],
+    );
+}
+
+#[test]
+fn what_jupyterlab_collapsed_is_folded_and_a_raw_cell_keeps_to_its_format() {
+    let mut collapsed = printed("the_code", "the_text");
+    collapsed["metadata"]["jupyter"] = json!({"source_hidden": true});
+    let raw = |format: &str, source: &str| json!({"cell_type": "raw", "metadata": {"raw_mimetype": format}, "source": source});
+    let html = page([
+        collapsed,
+        raw("text/latex", "newpage"),
+        raw("text/html", "<b>kept</b>"),
+    ]);
+    let (folded, rest) = html.split_once("</details>").unwrap();
+    assert_has(folded, &["the_code"]);
+    assert_has(rest, &["the_text", "<b>kept</b>"]);
+    assert_lacks(&html, &["newpage"]);
+}
+
+#[test]
+fn a_picture_that_is_named_again_and_again_meets_the_limit() {
+    let desk = Desk::with([markdown(&"![p](p.png) ".repeat(100))]);
+    desk.write("p.png", vec![0; 19_000_000]);
+    assert_has(&desk.succeed("handout a.ipynb").stderr, &["limit of 50 MB"]);
+    let html = desk.read("handouts/a.html");
+    let count = |text| html.matches(text).count();
+    assert_eq!((count("<img"), count("not included: p")), (2, 98));
+}
+
+#[test]
+fn colour_codes_never_nest() {
+    let codes = (0..20_000).map(|step| format!("\u{1b}[1;{}m\u{1b}[4mx", 31 + step % 6));
+    let html = page([printed("", &String::from_iter(codes))]);
+    assert_eq!(html.matches(">x</span>").count(), 20_000);
+    assert_lacks(&html, &["</span></span>"]);
 }
 
 #[test]

@@ -6,7 +6,9 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbformat.v4 import new_notebook
 from playwright.sync_api import expect, sync_playwright
 
 from driver import PATIENCE, Kernel
@@ -71,3 +73,24 @@ def page():
         page.set_default_timeout(PATIENCE * 1000)
         yield page
         browser.close()
+
+
+@pytest.fixture
+def reader(page):
+    """That page, with the functions of `looks.js` in every document."""
+    page.add_init_script(path=Path(__file__).with_name("looks.js"))
+    return page
+
+
+@pytest.fixture
+def command(binary, tmp_path):
+    """Saves cells as a notebook, gives it to a command, and returns the output folder."""
+
+    def call(cells, name, *options):
+        nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
+        subprocess.run(
+            [binary, name, "a.ipynb", "--out", "out", *options], cwd=tmp_path, check=True
+        )
+        return tmp_path / "out"
+
+    return call

@@ -7,21 +7,7 @@ import subprocess
 import nbformat
 import pandas
 import pytest
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-
-
-@pytest.fixture
-def command(binary, tmp_path):
-    """Saves cells as a notebook, gives it to a command, and returns the output folder."""
-
-    def call(cells, name, *options):
-        nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
-        subprocess.run(
-            [binary, name, "a.ipynb", "--out", "out", *options], cwd=tmp_path, check=True
-        )
-        return tmp_path / "out"
-
-    return call
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 
 def shown(kind, content):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
 from driver import PATIENCE, eventually
@@ -31,14 +31,19 @@ println!("hello, {}!", name.trim());""",
     "flood": 'for line in 0.. { println!("line {line}"); }',
     "read": "numbers[7] * 6",
 }
+PROSE = Path(__file__).with_name("prose.md").read_text().split("\n<!-- cell -->\n")
 
 
 @pytest.fixture
-def notebook_address(binary, tmp_path):
+def cells():
+    return [new_code_cell(source) for source in CELLS.values()]
+
+
+@pytest.fixture
+def notebook_address(binary, tmp_path, cells):
     folder, runtime = tmp_path / "course", tmp_path / "runtime"
     folder.mkdir()
     kernelspec = {"name": "dispatch-lab", "display_name": "Dispatch Lab"}
-    cells = [new_code_cell(source) for source in CELLS.values()]
     nbformat.write(
         new_notebook(cells=cells, metadata={"kernelspec": kernelspec}), folder / "t.ipynb"
     )
@@ -102,3 +107,25 @@ def test_run_plot_prompt_interrupt_and_restart(notebook_address, page, tmp_path)
         page.locator(".jp-Dialog .jp-mod-accept").click()
     wait_until_idle()
     expect(run("read")).to_contain_text("cannot find value `numbers`")
+
+
+@pytest.mark.parametrize("cells", [[new_markdown_cell(source) for source in PROSE]])
+def test_a_page_reads_as_jupyterlab_shows_it(notebook_address, cells, command, reader):
+    def read(selector):
+        anchors = (
+            reader.locator(selector)
+            .locator("h1, h2")
+            .evaluate_all("all => all.map(it => it.dataset.jupyterId ?? it.id)")
+        )
+        return [*reader.locator(selector).evaluate_all("all => all.map(reading)"), anchors]
+
+    reader.goto(notebook_address)
+    rendered = ".jp-Notebook .jp-RenderedMarkdown"
+    for number, source in enumerate(PROSE):
+        if re.search(r"\$.*\$", source, re.DOTALL) and "```" not in source:
+            cell = reader.locator(rendered).nth(number)
+            expect(cell.locator("mjx-container math").first).to_be_attached()
+    in_jupyterlab = read(rendered)
+    reader.goto((command(cells, "handout") / "a.html").as_uri())
+    for ours, theirs in zip(read(".cell"), in_jupyterlab, strict=True):
+        assert ours == theirs

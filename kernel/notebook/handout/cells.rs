@@ -1,9 +1,9 @@
 //! Each cell as a piece of a page, with what its tags remove or fold away.
 
 use super::highlight::{self, Listing};
-use super::markdown::Prose;
-use super::outputs;
-use super::page::Solutions;
+use super::markdown::{self, Prose};
+use super::page::{Layout, Solutions};
+use super::{figures, outputs};
 use crate::notebook::document::{Cell, Notebook};
 use crate::notebook::edition::Role;
 use dispatch_lab::render::style::escape;
@@ -16,6 +16,7 @@ pub struct Block<'a> {
 
 pub fn render<'a>(
     notebook: &'a Notebook,
+    layout: Layout,
     solutions: Solutions,
     prose: &mut Prose,
 ) -> Vec<Block<'a>> {
@@ -27,13 +28,16 @@ pub fn render<'a>(
         .filter(|(cell, _)| is_kept(cell))
         .collect();
     let sources: Vec<Option<String>> = (kept.iter())
-        .map(|(cell, _)| (cell.is_code() && !cell.has_tag("remove-input")).then(|| cell.source()))
+        .map(|(cell, _)| (cell.is_code() && has_input(cell, layout)).then(|| cell.source()))
         .collect();
     let listings = highlight::cells(&sources, language(notebook));
 
     let mut blocks = Vec::new();
     for ((cell, number), listing) in kept.into_iter().zip(listings) {
-        let mut html = contents(cell, listing, prose);
+        let mut html = figures::framed(
+            &contents(cell, listing, layout, prose),
+            layout == Layout::Slides,
+        );
         if html.trim().is_empty() {
             continue;
         }
@@ -70,13 +74,36 @@ pub fn anchor(cell: &Cell, number: usize) -> String {
     }
 }
 
-fn contents(cell: &Cell, listing: Option<Listing>, prose: &mut Prose) -> String {
-    let part = |name: &str, label: &str, html: String| match () {
-        () if html.is_empty() || !cell.has_tag(&format!("hide-{name}")) => html,
-        () => fold(label, &html),
+/// What other pages call the notebook: the heading that it opens with, or else its file's name.
+pub fn title_of(notebook: &Notebook) -> String {
+    let is_prose = |cell: &&Cell| {
+        let is_removed = cell.has_tag("remove-cell") || cell.has_tag("remove-input");
+        cell.kind() == "markdown" && !is_removed && !Role::of(cell).is_secret()
     };
-    let input = match cell.kind() {
-        _ if cell.has_tag("remove-input") => String::new(),
+    let first = notebook.cells.iter().find(is_prose);
+    (first.and_then(|cell| markdown::title(&cell.source()))).unwrap_or_else(|| notebook.stem())
+}
+
+/// Code that is folded elsewhere is apparatus, and a slide leaves it out.
+fn has_input(cell: &Cell, layout: Layout) -> bool {
+    let is_apparatus = layout == Layout::Slides && cell.is_code() && is_input_folded(cell);
+    !is_apparatus && !cell.has_tag("remove-input")
+}
+
+fn is_input_folded(cell: &Cell) -> bool {
+    cell.has_tag("hide-input") || cell.0["metadata"]["jupyter"]["source_hidden"] == true
+}
+
+fn is_output_folded(cell: &Cell) -> bool {
+    let metadata = &cell.0["metadata"];
+    let is_collapsed =
+        metadata["jupyter"]["outputs_hidden"] == true || metadata["collapsed"] == true;
+    cell.has_tag("hide-output") || is_collapsed
+}
+
+fn contents(cell: &Cell, listing: Option<Listing>, layout: Layout, prose: &mut Prose) -> String {
+    let mut input = match cell.kind() {
+        _ if !has_input(cell, layout) => String::new(),
         "code" => listing.map_or_else(String::new, |Listing { language, html }| {
             let (language, width) = (escape(&language), outputs::width_style(&cell.source()));
             format!(
@@ -84,14 +111,34 @@ fn contents(cell: &Cell, listing: Option<Listing>, prose: &mut Prose) -> String 
             )
         }),
         "markdown" => prose.cell(&cell.source(), &cell.0["attachments"]),
-        _ => format!("<pre class=\"raw\">{}</pre>", escape(&cell.source())),
+        _ => raw(cell, prose),
     };
-    let output = match cell.has_tag("remove-output") {
-        true => String::new(),
-        false => outputs::render(cell.outputs(), prose),
-    };
-    let label = if cell.is_code() { "Code" } else { "Text" };
-    part("input", label, input) + &part("output", "Output", output)
+    if !input.is_empty() && is_input_folded(cell) {
+        input = fold(if cell.is_code() { "Code" } else { "Text" }, &input);
+    }
+    if cell.has_tag("remove-output") {
+        return input;
+    }
+    let output = outputs::render(cell.outputs(), prose);
+    if output.is_empty() {
+        input
+    } else if is_output_folded(cell) {
+        input + &fold("Output", &output)
+    } else {
+        format!("{input}<div class=\"results\">{output}</div>")
+    }
+}
+
+/// A raw cell that names a format is meant for that format alone.
+fn raw(cell: &Cell, prose: &mut Prose) -> String {
+    let metadata = &cell.0["metadata"];
+    let format = (metadata["raw_mimetype"].as_str()).or(metadata["format"].as_str());
+    match format.unwrap_or_default().to_lowercase().as_str() {
+        "" | "text/plain" => format!("<pre class=\"raw\">{}</pre>", escape(&cell.source())),
+        "text/html" => prose.html(&cell.source()),
+        "text/markdown" => prose.markdown(&cell.source()),
+        _ => String::new(),
+    }
 }
 
 fn fold(label: &str, html: &str) -> String {

@@ -3,16 +3,20 @@
 //! SVG goes into an `img` element too, never inline: there a browser runs none of its scripts and
 //! loads nothing for it, and the ids and styles of two figures cannot clash.
 
+use super::links::percent_decoded;
 use crate::notebook::document::{joined, read_limited};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use resvg::usvg::roxmltree;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 const SVG: &str = "image/svg+xml";
 const MAX_FILE_MEGABYTES: u64 = 20;
+/// Of all the pictures that one notebook names. A picture counts each time that it is named.
+pub const MAX_TOTAL_MEGABYTES: u64 = 50;
 
 /// Each type of picture, best first, with the endings of its files.
 const TYPES: [(&str, &[&str]); 5] = [
@@ -23,28 +27,57 @@ const TYPES: [(&str, &[&str]); 5] = [
     ("image/webp", &["webp"]),
 ];
 
-/// Where the pictures that a cell names can come from.
+/// Where the pictures that a notebook names can come from.
 #[derive(Clone)]
-pub struct Sources {
-    pub folder: PathBuf,
-    pub attachments: Value,
+pub struct Pictures {
+    folder: PathBuf,
+    attachments: Arc<Value>,
+    /// The bytes that have been asked for, whether or not they were embedded.
+    requested: Arc<AtomicU64>,
 }
 
-impl Sources {
+impl Pictures {
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            attachments: Arc::default(),
+            requested: Arc::default(),
+        }
+    }
+
+    /// The same for a cell that has `attachments`.
+    pub fn with(&self, attachments: &Value) -> Self {
+        Self {
+            attachments: Arc::new(attachments.clone()),
+            ..self.clone()
+        }
+    }
+
+    pub fn is_over_limit(&self) -> bool {
+        self.requested.load(Ordering::Relaxed) > MAX_TOTAL_MEGABYTES * 1_000_000
+    }
+
     /// The picture at `address`, if it is inline, attached, or a file below the notebook's folder.
     pub fn embed(&self, address: &str) -> Option<String> {
         let address = address.trim();
+        if self.is_over_limit() {
+            return None;
+        }
         if let Some(name) = address.strip_prefix("attachment:") {
             let attached = |name: &str| self.attachments.get(name);
             let bundle = attached(name).or_else(|| attached(&percent_decoded(name)))?;
+            let stored = TYPES.iter().map(|(kind, _)| joined(&bundle[kind]).len());
+            self.request(stored.sum::<usize>() as u64 / 4 * 3)?;
             return from_bundle(bundle).map(|(_, address)| address);
         }
         if let Some(inline) = address.strip_prefix("data:") {
             let (header, payload) = inline.split_once(',')?;
             let (kind, _) = TYPES.iter().find(|(kind, _)| header.starts_with(kind))?;
-            return match header.ends_with(";base64") {
-                true => from_base64(kind, payload),
-                false => from_bytes(kind, percent_decoded(payload).as_bytes()),
+            self.request(payload.len() as u64 / 4 * 3)?;
+            return if header.ends_with(";base64") {
+                from_base64(kind, payload)
+            } else {
+                from_bytes(kind, percent_decoded(payload).as_bytes())
             };
         }
         self.file(Path::new(&percent_decoded(address)))
@@ -57,7 +90,14 @@ impl Sources {
         if !file.is_file() || !file.starts_with(self.folder.canonicalize().ok()?) {
             return None;
         }
+        let size = file.metadata().ok()?.len();
+        (size <= MAX_FILE_MEGABYTES * 1_000_000).then(|| self.request(size))??;
         from_bytes(kind, &read_limited(&file, MAX_FILE_MEGABYTES).ok()?)
+    }
+
+    fn request(&self, bytes: u64) -> Option<()> {
+        self.requested.fetch_add(bytes, Ordering::Relaxed);
+        (!self.is_over_limit()).then_some(())
     }
 }
 
@@ -65,9 +105,10 @@ impl Sources {
 pub fn from_bundle(bundle: &Value) -> Option<(&'static str, String)> {
     TYPES.into_iter().find_map(|(kind, _)| {
         let stored = joined(bundle.get(kind)?);
-        let address = match stored.trim_start().starts_with('<') {
-            true => from_bytes(kind, stored.as_bytes()),
-            false => from_base64(kind, &stored),
+        let address = if stored.trim_start().starts_with('<') {
+            from_bytes(kind, stored.as_bytes())
+        } else {
+            from_base64(kind, &stored)
         };
         Some((kind, address?))
     })
@@ -96,13 +137,6 @@ pub fn extract_inline_svg(html: &str) -> String {
     result + &html[copied..]
 }
 
-pub fn percent_decoded(text: &str) -> String {
-    // The decoder is meant for forms, where these three characters are special.
-    let text = (text.replace('+', "%2B").replace('&', "%26")).replace('=', "%3D");
-    let pairs = ammonia::url::form_urlencoded::parse(text.as_bytes());
-    pairs.map(|(name, _)| name).collect()
-}
-
 fn from_base64(kind: &str, text: &str) -> Option<String> {
     let compact: String = text.split_ascii_whitespace().collect();
     from_bytes(kind, &BASE64_STANDARD.decode(compact).ok()?)
@@ -118,9 +152,10 @@ fn from_bytes(kind: &str, bytes: &[u8]) -> Option<String> {
 /// Refuses a figure that would act if a reader opened it in a tab of its own.
 fn from_svg(text: &str) -> Option<String> {
     const NAMESPACE: &str = "http://www.w3.org/2000/svg";
-    let text = match text.contains(NAMESPACE) {
-        true => text.trim().to_owned(),
-        false => (text.trim()).replacen("<svg", &format!("<svg xmlns=\"{NAMESPACE}\""), 1),
+    let text = if text.contains(NAMESPACE) {
+        text.trim().to_owned()
+    } else {
+        (text.trim()).replacen("<svg", &format!("<svg xmlns=\"{NAMESPACE}\""), 1)
     };
     let options = roxmltree::ParsingOptions {
         allow_dtd: true,

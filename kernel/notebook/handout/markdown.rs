@@ -1,22 +1,24 @@
 //! Markdown as clean HTML, with anchors on its headings.
 
-use super::images::{Sources, percent_decoded};
-use super::page::{Siblings, url_of};
+use super::formulas::{self, Formula};
+use super::images::Pictures;
+use super::links::Links;
+use super::mathml::Typesetter;
+use super::type_names::Tags;
 use super::{highlight, sanitize};
 use dispatch_lab::render::style::escape;
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, Options, Parser, Tag, TagEnd};
-use pulldown_latex::config::{DisplayMode, RenderConfig};
+use linkify::{LinkFinder, LinkKind};
+use pulldown_cmark::{
+    CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeWithOffset,
+};
 use serde_json::Value;
 use std::collections::HashMap;
-use std::path::PathBuf;
-
-/// Longer formulas are shown as their source.
-const LONGEST_FORMULA: usize = 2000;
 
 /// Renders the Markdown and HTML of one notebook, and collects its headings.
-pub struct Prose<'a> {
-    folder: PathBuf,
-    siblings: &'a Siblings,
+pub struct Prose {
+    pictures: Pictures,
+    links: Links,
+    typesetter: Typesetter,
     headings: Vec<Heading>,
     anchor_uses: HashMap<String, usize>,
 }
@@ -25,13 +27,22 @@ pub struct Heading {
     pub level: usize,
     pub id: String,
     pub text: String,
+    /// The text, with its formulas typeset.
+    pub html: String,
 }
 
-impl<'a> Prose<'a> {
-    pub fn new(folder: PathBuf, siblings: &'a Siblings) -> Self {
+/// The formulas that were taken out of one text.
+struct Typeset {
+    formulas: Vec<Formula>,
+    mathml: Vec<String>,
+}
+
+impl Prose {
+    pub fn new(pictures: Pictures, links: Links) -> Self {
         Self {
-            folder,
-            siblings,
+            pictures,
+            links,
+            typesetter: Typesetter::new(),
             headings: Vec::new(),
             anchor_uses: HashMap::new(),
         }
@@ -43,81 +54,44 @@ impl<'a> Prose<'a> {
 
     /// A Markdown cell.
     pub fn cell(&mut self, source: &str, attachments: &Value) -> String {
-        let sources = self.sources(attachments);
-        let mut events = self.events(source, &sources);
-        self.anchor_headings(&mut events);
-        clean(events, sources)
+        let (source, typeset) = self.typeset(formulas::from_markdown(source));
+        let mut events = events(&source, &typeset);
+        self.anchor_headings(&mut events, &typeset);
+        let html = typeset.put_back(&html_of(events));
+        sanitize::clean(&html, self.pictures.with(attachments), self.links.clone())
     }
 
     /// A Markdown output, whose headings stay out of the contents.
-    pub fn markdown(&self, source: &str) -> String {
-        let sources = self.sources(&Value::Null);
-        clean(self.events(source, &sources), sources)
+    pub fn markdown(&mut self, source: &str) -> String {
+        let (source, typeset) = self.typeset(formulas::from_markdown(source));
+        self.html(&typeset.put_back(&html_of(events(&source, &typeset))))
+    }
+
+    /// A LaTeX output.
+    pub fn latex(&mut self, source: &str) -> String {
+        let (text, typeset) = self.typeset(formulas::from_latex(source));
+        self.html(&typeset.put_back(&escape(&text)))
     }
 
     /// An HTML output.
     pub fn html(&self, html: &str) -> String {
-        sanitize::clean(html, self.sources(&Value::Null))
+        sanitize::clean(html, self.pictures.clone(), self.links.clone())
     }
 
-    fn sources(&self, attachments: &Value) -> Sources {
-        Sources {
-            folder: self.folder.clone(),
-            attachments: attachments.clone(),
-        }
-    }
-
-    fn events<'s>(&self, source: &'s str, sources: &Sources) -> Vec<Event<'s>> {
-        let options = Options::ENABLE_TABLES
-            | Options::ENABLE_STRIKETHROUGH
-            | Options::ENABLE_TASKLISTS
-            | Options::ENABLE_MATH;
-        let mut parser = Parser::new_ext(source, options);
-        let mut events = Vec::new();
-        while let Some(mut event) = parser.next() {
-            if let Event::Start(Tag::Link { dest_url, .. }) = &mut event {
-                self.point_at_sibling(dest_url);
-            }
-            events.push(match event {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
-                    let language = info.split([',', ' ']).next().unwrap_or_default();
-                    let html =
-                        highlight::code(&text_until(&mut parser, TagEnd::CodeBlock), language);
-                    Event::Html(format!("<pre><code>{html}</code></pre>").into())
-                }
-                Event::Start(Tag::Image { dest_url, .. }) if sources.embed(&dest_url).is_none() => {
-                    let text = text_until(&mut parser, TagEnd::Image);
-                    let label = format!("[picture not included: {}]", escape(&text));
-                    let label = label.replace(": ]", "]");
-                    Event::Html(format!("<a href=\"{}\">{label}</a>", escape(&dest_url)).into())
-                }
-                // In a course on Rust, `<dyn T>` in a sentence is a type and not a tag.
-                Event::InlineHtml(tag) if !is_markup(&tag) => Event::Text(tag),
-                Event::TaskListMarker(done) => Event::Text(if done { "☑ " } else { "☐ " }.into()),
-                Event::InlineMath(source) => formula(source, DisplayMode::Inline),
-                Event::DisplayMath(source) => formula(source, DisplayMode::Block),
-                other => other,
-            });
-        }
-        events
-    }
-
-    /// Turns a link to a notebook into a link to its page, if that is being made too.
-    fn point_at_sibling(&self, address: &mut CowStr) {
-        let (file, fragment) = address.split_at(address.find('#').unwrap_or(address.len()));
-        let file = percent_decoded(file.trim_start_matches("./"));
-        if let Some(page) = self.siblings.get(&file) {
-            *address = (url_of(page) + fragment).into();
-        }
+    fn typeset(&mut self, (text, formulas): (String, Vec<Formula>)) -> (String, Typeset) {
+        let mathml = formulas.iter().map(|it| self.typesetter.typeset(it));
+        let mathml = mathml.collect();
+        (text, Typeset { formulas, mathml })
     }
 
     /// Anchors are spelled as Jupyter spells them, so that a notebook's own links keep working.
-    fn anchor_headings(&mut self, events: &mut [Event]) {
+    fn anchor_headings(&mut self, events: &mut [Event], typeset: &Typeset) {
         for index in 0..events.len() {
             let Event::Start(Tag::Heading { level, .. }) = events[index] else {
                 continue;
             };
-            let text = text_until(&mut events[index..].iter().cloned(), TagEnd::Heading(level));
+            let words = text_until(&mut events[index..].iter().cloned(), TagEnd::Heading(level));
+            let text = typeset.as_typed(&words);
             let mut anchor = text.trim().replace(char::is_whitespace, "-");
             let uses = self.anchor_uses.entry(anchor.clone()).or_default();
             *uses += 1;
@@ -131,15 +105,116 @@ impl<'a> Prose<'a> {
                 level: level as usize,
                 id: anchor,
                 text,
+                html: self.html(&typeset.put_back(&escape(&words))),
             });
         }
     }
 }
 
-fn clean(events: Vec<Event>, sources: Sources) -> String {
+impl Typeset {
+    fn put_back(&self, html: &str) -> String {
+        formulas::put_back(html, |index| Some(self.mathml.get(index)?)).into_owned()
+    }
+
+    fn as_typed(&self, text: &str) -> String {
+        formulas::put_back(text, |index| Some(&self.formulas.get(index)?.source)).into_owned()
+    }
+}
+
+/// The text of the top-level heading that `source` opens with.
+pub fn title(source: &str) -> Option<String> {
+    let mut events = Parser::new(source);
+    let end = TagEnd::Heading(HeadingLevel::H1);
+    let is_title = matches!(events.next()?, Event::Start(tag) if tag.to_end() == end);
+    is_title.then(|| text_until(&mut events, end))
+}
+
+fn events<'s>(source: &'s str, typeset: &Typeset) -> Vec<Event<'s>> {
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    let mut parser = TextMergeWithOffset::new(Parser::new_ext(source, options).into_offset_iter());
+    let tags = Tags::of(source);
+    let mut events = Vec::new();
+    let mut is_in_link = false;
+    while let Some((event, range)) = parser.next() {
+        let mut text_until = |end| text_until(&mut parser.by_ref().map(|(event, _)| event), end);
+        match &event {
+            Event::Start(Tag::Link { .. }) => is_in_link = true,
+            Event::End(TagEnd::Link) => is_in_link = false,
+            Event::InlineHtml(tag) if tag.starts_with("<a ") => is_in_link = true,
+            Event::InlineHtml(tag) if tag.starts_with("</a>") => is_in_link = false,
+            _ => {}
+        }
+        events.push(match event {
+            Event::Start(Tag::CodeBlock(kind)) => {
+                let language = match &kind {
+                    CodeBlockKind::Fenced(info) => info.split([',', ' ']).next(),
+                    CodeBlockKind::Indented => None,
+                };
+                let code = typeset.as_typed(&text_until(TagEnd::CodeBlock));
+                let html = highlight::code(&code, language.unwrap_or_default());
+                Event::Html(format!("<pre><code>{html}</code></pre>").into())
+            }
+            Event::Code(code) => Event::Code(typeset.as_typed(&code).into()),
+            Event::Start(Tag::Image { dest_url, .. }) if is_on_the_web(&dest_url) => {
+                let label = sanitize::missing_picture(&escape(&text_until(TagEnd::Image)));
+                Event::Html(format!("<a href=\"{}\">{label}</a>", escape(&dest_url)).into())
+            }
+            Event::Start(Tag::HtmlBlock) => {
+                Event::Html(tags.escape_types(&html_block(&mut parser)).into())
+            }
+            Event::InlineHtml(tag) if !tags.is_markup(&source[..range.start], &tag) => {
+                Event::Text(tag)
+            }
+            Event::TaskListMarker(done) => Event::Text(if done { "☑ " } else { "☐ " }.into()),
+            Event::Text(text) if !is_in_link => {
+                events.extend(with_links(&text));
+                continue;
+            }
+            other => other,
+        });
+    }
+    events
+}
+
+/// `text` with each web or mail address in it made a link.
+fn with_links(text: &str) -> Vec<Event<'static>> {
+    let mut finder = LinkFinder::new();
+    finder.url_must_have_scheme(false).url_can_be_iri(false);
+    let mut events = Vec::new();
+    for span in finder.spans(text) {
+        let words = span.as_str();
+        let scheme = match span.kind() {
+            Some(LinkKind::Email) => Some("mailto:"),
+            Some(_) if is_on_the_web(words) => Some(""),
+            Some(_) if words.starts_with("www.") => Some("http://"),
+            _ => None,
+        };
+        let start = scheme.map(|scheme| format!("<a href=\"{scheme}{}\">", escape(words)));
+        events.extend(start.map(|tag| Event::InlineHtml(tag.into())));
+        events.push(Event::Text(words.to_owned().into()));
+        events.extend(scheme.map(|_| Event::InlineHtml("</a>".into())));
+    }
+    events
+}
+
+fn is_on_the_web(address: &str) -> bool {
+    address.starts_with("http://") || address.starts_with("https://")
+}
+
+fn html_of(events: Vec<Event>) -> String {
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events.into_iter());
-    sanitize::clean(&html, sources)
+    html
+}
+
+/// Consumes the events of a block of HTML, and gives its source.
+fn html_block<'s, Place>(events: &mut impl Iterator<Item = (Event<'s>, Place)>) -> String {
+    let lines = events.map_while(|(event, _)| match event {
+        Event::Html(line) | Event::Text(line) => Some(line.into_string()),
+        _ => None,
+    });
+    lines.collect()
 }
 
 /// Consumes events up to `end`, and gives their text.
@@ -149,33 +224,4 @@ fn text_until<'s>(events: &mut impl Iterator<Item = Event<'s>>, end: TagEnd) -> 
         Event::Text(part) | Event::Code(part) => text + &part,
         _ => text,
     })
-}
-
-/// Whether `tag` is a comment or HTML that is kept. A lone capital, as in `Box<B>`, is a type.
-fn is_markup(tag: &str) -> bool {
-    let mut words = (tag.trim_start_matches(['<', '/'])).split(['>', '/', ' ', '\t', '\n']);
-    let name = words.next().unwrap_or_default();
-    let is_type = matches!(name.as_bytes(), [letter] if letter.is_ascii_uppercase());
-    name.starts_with("!--") || (sanitize::is_element(name) && !is_type)
-}
-
-/// LaTeX as MathML, or as its source if it cannot be typeset.
-fn formula(source: CowStr, display_mode: DisplayMode) -> Event {
-    let typeset = || {
-        let storage = pulldown_latex::Storage::new();
-        let parser = pulldown_latex::Parser::new(&source, &storage);
-        let events = parser.collect::<Result<Vec<_>, _>>().ok()?;
-        let events = events.into_iter().map(Ok::<_, pulldown_latex::ParserError>);
-        let config = RenderConfig {
-            display_mode,
-            ..RenderConfig::default()
-        };
-        let mut mathml = String::new();
-        pulldown_latex::push_mathml(&mut mathml, events, config).ok()?;
-        Some(mathml)
-    };
-    match (source.len() <= LONGEST_FORMULA).then(typeset).flatten() {
-        Some(mathml) => Event::InlineHtml(mathml.into()),
-        None => Event::Code(source),
-    }
 }

@@ -3,15 +3,26 @@
 //! A notebook is untrusted. Its text reaches a page either escaped or through [`sanitize`].
 
 mod cells;
+mod colours;
+mod cuts;
+mod figures;
+mod formulas;
 mod highlight;
 mod images;
+mod index;
+mod links;
+mod macros;
 mod markdown;
+mod mathml;
 mod outputs;
 pub mod page;
 mod pdf;
 mod sanitize;
+mod terminal;
+mod type_names;
 
 pub use cells::anchor;
+pub use links::Siblings;
 pub use pdf::find_browser;
 
 use super::destination::{Destination, distinct_names};
@@ -19,7 +30,7 @@ use super::document::{Batch, Notebook};
 use super::edition::Edition;
 use super::stop::Stop;
 use anyhow::Result;
-use page::{Layout, Page, Solutions};
+use page::{Layout, Page, Rendered, Solutions};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -67,7 +78,7 @@ impl Arguments {
         };
         let (layout, ending) = match self.format {
             Format::Html => (Layout::Document, "html"),
-            Format::Pdf => (Layout::Document, "pdf"),
+            Format::Pdf => (Layout::Paper, "pdf"),
             Format::Slides => (Layout::Slides, "slides.html"),
             Format::Ipynb => (Layout::Document, "ipynb"),
         };
@@ -75,36 +86,58 @@ impl Arguments {
             .map(|name| format!("{name}{suffix}.{ending}"))
             .collect();
         let destination = Destination::prepare(&self.out, files.clone(), &notebooks)?;
-        let siblings = page::siblings(&notebooks, &files);
+        let mut report = |error| {
+            super::report(&error);
+            has_failed = true;
+        };
+        let write = |file: &str, contents: Vec<u8>| {
+            println!("{}", destination.write(file, contents)?.display());
+            Ok(())
+        };
+        // The editions come first, so that no page links to a notebook that is refused.
+        let (mut editions, mut pages) = (Vec::new(), Vec::new());
+        for (master, file) in notebooks.iter().zip(files) {
+            if matches!(self.format, Format::Ipynb) {
+                let contents = self.edition.to_ipynb(master);
+                (contents.and_then(|it| write(&file, it))).unwrap_or_else(&mut report);
+                continue;
+            }
+            warn_if_never_run(master);
+            match self.edition.of(master) {
+                Ok(edition) => {
+                    editions.push(edition);
+                    pages.push(file);
+                }
+                Err(error) => report(error),
+            }
+        }
+        let siblings = Siblings::new(&editions, &pages, destination.folder());
+        let index = (matches!(self.format, Format::Html) && pages.len() > 1)
+            .then(|| format!("index{suffix}.html"));
+        if let Some(file) = &index
+            && index::may_write(file, &siblings, destination.folder())
+        {
+            write(file, index::render(&siblings)?.into_bytes())?;
+        }
         let page = Page {
             layout,
             solutions,
             siblings: &siblings,
-            index: None,
+            index: index.as_deref(),
         };
-        let contents = |master: &Notebook| {
-            if matches!(self.format, Format::Ipynb) {
-                return self.edition.to_ipynb(master);
+        let contents = |edition: &Notebook| {
+            let Rendered { html, notes, .. } = page.render(edition)?;
+            for note in notes {
+                eprintln!("note: {}: {note}.", edition.path.display());
             }
-            warn_if_never_run(master);
-            let html = page.render(&self.edition.of(master)?)?.html;
             match &browser {
                 Some((browser, stop)) => pdf::print(browser, &html, destination.folder(), stop),
                 None => Ok(html.into_bytes()),
             }
         };
-        for (master, file) in notebooks.iter().zip(&files) {
-            match contents(master).and_then(|contents| destination.write(file, contents)) {
-                Ok(path) => println!("{}", path.display()),
-                Err(error) => {
-                    super::report(&error);
-                    has_failed = true;
-                }
-            }
-            if browser
-                .as_ref()
-                .is_some_and(|(_, stop)| stop.signal().is_some())
-            {
+        for (edition, file) in editions.iter().zip(&pages) {
+            (contents(edition).and_then(|it| write(file, it))).unwrap_or_else(&mut report);
+            if (browser.as_ref()).is_some_and(|(_, stop)| stop.signal().is_some()) {
                 break;
             }
         }

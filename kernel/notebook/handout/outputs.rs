@@ -1,12 +1,12 @@
 //! A cell's recorded outputs as HTML.
 
-use super::images;
 use super::markdown::Prose;
+use super::{images, terminal};
 use crate::notebook::document::{items, joined};
 use dispatch_lab::render::style::escape;
 use serde_json::Value;
 
-pub fn render(outputs: &[Value], prose: &Prose) -> String {
+pub fn render(outputs: &[Value], prose: &mut Prose) -> String {
     let is_same_stream = |first: &Value, second: &Value| {
         first["output_type"] == "stream" && first["name"] == second["name"]
     };
@@ -15,9 +15,9 @@ pub fn render(outputs: &[Value], prose: &Prose) -> String {
             Some("stream") => {
                 let text: String = group.iter().map(|part| joined(&part["text"])).collect();
                 let is_stderr = group[0]["name"] == "stderr";
-                terminal(if is_stderr { "stderr" } else { "stdout" }, &text)
+                printed(if is_stderr { "stderr" } else { "stdout" }, &text)
             }
-            Some("error") => terminal("error", &error_text(&group[0])),
+            Some("error") => printed("error", &error_text(&group[0])),
             _ => rich(&group[0], prose),
         })
         .collect()
@@ -31,20 +31,21 @@ pub fn width_style(text: &str) -> String {
 
 fn error_text(error: &Value) -> String {
     let lines: Vec<String> = items(&error["traceback"]).iter().map(joined).collect();
-    match lines.is_empty() {
-        true => format!("{}: {}", joined(&error["ename"]), joined(&error["evalue"])),
-        false => lines.join("\n"),
+    if lines.is_empty() {
+        format!("{}: {}", joined(&error["ename"]), joined(&error["evalue"]))
+    } else {
+        lines.join("\n")
     }
 }
 
 /// The best form of a rich output that survives cleaning.
-fn rich(output: &Value, prose: &Prose) -> String {
+fn rich(output: &Value, prose: &mut Prose) -> String {
     let data = &output["data"];
     let form = |kind: &str| data.get(kind).map(joined);
     let plain = form("text/plain").unwrap_or_default();
     let markup = (form("text/html").map(|html| prose.html(&html)))
         .or_else(|| form("text/markdown").map(|source| prose.markdown(&source)))
-        .or_else(|| form("text/latex").map(|source| prose.markdown(&source)))
+        .or_else(|| form("text/latex").map(|source| prose.latex(&source)))
         .filter(|html| !html.trim().is_empty());
     if let Some(html) = markup {
         // The text form is about as wide as the table that it stands for.
@@ -55,29 +56,30 @@ fn rich(output: &Value, prose: &Prose) -> String {
         let width = output["metadata"][kind]["width"].as_u64();
         let width = width.map_or_else(String::new, |width| format!(" width=\"{width}\""));
         let alt = escape(&plain);
+        let needs_dark = output["metadata"]["needs_background"] == "dark";
+        let class = if needs_dark {
+            "output on-dark"
+        } else {
+            "output"
+        };
         return format!(
-            "<figure class=\"output\"><img{width} alt=\"{alt}\" src=\"{address}\"></figure>"
+            "<figure class=\"{class}\"><img{width} alt=\"{alt}\" src=\"{address}\"></figure>"
         );
     }
     let kinds = data.as_object().into_iter().flat_map(|data| data.keys());
     match (kinds.into_iter().next(), data.get("application/json")) {
-        _ if data.get("text/plain").is_some() => terminal("stdout", &plain),
-        (_, Some(json)) => terminal("stdout", &format!("{json:#}")),
-        (Some(kind), None) => terminal("stderr", &format!("[output not included: {kind}]")),
+        _ if data.get("text/plain").is_some() => printed("stdout", &plain),
+        (_, Some(json)) => printed("stdout", &format!("{json:#}")),
+        (Some(kind), None) => printed("stderr", &format!("[output not included: {kind}]")),
         (None, None) => String::new(),
     }
 }
 
-/// Text as a terminal would leave it: in colour, and with overwritten lines gone.
-fn terminal(class: &str, text: &str) -> String {
-    let visible: Vec<&str> = (text.trim_end().lines())
-        .filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next())
-        .collect();
-    if visible.is_empty() {
-        return String::new();
+fn printed(class: &str, text: &str) -> String {
+    let html = terminal::html(text);
+    if html.is_empty() {
+        return html;
     }
-    let text = visible.join("\n");
-    let html = ansi_to_html::convert(&text).unwrap_or_else(|_| escape(&text).into_owned());
     // A browser drops a newline that directly follows the tag.
     format!("<pre class=\"output {class}\">\n{html}</pre>")
 }

@@ -1,23 +1,37 @@
 //! Whole pages: the one renderer behind `run` and every format of `handout`.
 
 use super::cells::{self, Block};
+use super::images::{MAX_TOTAL_MEGABYTES, Pictures};
+use super::links::{Links, Sibling, Siblings, url_of};
 use super::markdown::Prose;
+use super::pdf;
 use crate::notebook::document::{Cell, Notebook};
 use crate::notebook::record::Record;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{Environment, Value, context};
 use sha2::{Digest, Sha256};
-use std::collections::HashMap;
 
-const SLIDES_SCRIPT: &str = include_str!("assets/slides.js");
+const SLIDES_SCRIPT: &str = concat!(
+    include_str!("assets/tables.js"),
+    include_str!("assets/cut.js"),
+    include_str!("assets/screens.js"),
+    include_str!("assets/slides.js"),
+);
+const PDF_SCRIPT: &str = concat!(
+    include_str!("assets/tables.js"),
+    include_str!("assets/pdf.js")
+);
 
-const TEMPLATES: [(&str, &str); 6] = [
+const TEMPLATES: [(&str, &str); 9] = [
     ("base.html", include_str!("assets/base.html")),
     ("document.html", include_str!("assets/document.html")),
     ("slides.html", include_str!("assets/slides.html")),
     ("index.html", include_str!("assets/index.html")),
+    ("handouts.html", include_str!("assets/handouts.html")),
     ("page.css", include_str!("assets/page.css")),
+    ("math.css", include_str!("assets/math.css")),
+    ("print.css", include_str!("assets/print.css")),
     ("slides.css", include_str!("assets/slides.css")),
 ];
 
@@ -30,9 +44,11 @@ pub struct Page<'a> {
     pub index: Option<&'a str>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
     Document,
+    /// A document for [`pdf::print`].
+    Paper,
     Slides,
 }
 
@@ -45,58 +61,76 @@ pub enum Solutions {
     Shown,
 }
 
-/// The page of each notebook that is rendered in one go, by the notebook's file name.
-pub type Siblings = HashMap<String, String>;
-
 pub struct Rendered {
     pub title: String,
     pub html: String,
+    /// What was left out, in a sentence each.
+    pub notes: Vec<String>,
 }
 
 impl Page<'_> {
     pub fn render(&self, notebook: &Notebook) -> Result<Rendered> {
-        let mut prose = Prose::new(notebook.folder()?, self.siblings);
-        let blocks = cells::render(notebook, self.solutions, &mut prose);
+        let is_paper = self.layout == Layout::Paper;
+        let prefix = if is_paper { pdf::RELATIVE } else { "" };
+        let links = Links::new(self.siblings, notebook.folder()?, prefix);
+        let pictures = Pictures::new(notebook.folder()?);
+        let mut prose = Prose::new(pictures.clone(), links.clone());
+        let blocks = cells::render(notebook, self.layout, self.solutions, &mut prose);
         let headings = prose.headings();
         let first = headings.first().filter(|heading| heading.level == 1);
         let title = first.map_or_else(|| notebook.stem(), |heading| heading.text.clone());
-        let html = match self.layout {
-            Layout::Document => {
-                let contents: Value = (headings.iter().skip(first.iter().count()))
-                    .filter(|heading| heading.level <= 3)
-                    .map(|heading| {
-                        context!(level => heading.level, id => &heading.id, text => &heading.text)
-                    })
-                    .collect();
-                let mut body: Vec<Value> = blocks.iter().map(safe).collect();
-                // In print, the contents follow the cell that has the title.
-                let titled = first.is_some() && blocks[0].html.contains("<h1");
-                let opening: Vec<Value> = body.drain(..usize::from(titled)).collect();
-                let record = Record::of(notebook).map(|record| pairs(record.summary()));
-                let title = &title;
-                let values = context!(title, contents, opening, body, record, index => self.index);
-                fill("document.html", values)?
-            }
-            Layout::Slides => {
-                let values = context!(
-                    title => &title,
-                    slides => slides(&blocks),
-                    script => Value::from_safe_string(SLIDES_SCRIPT.into()),
-                    script_hash => Value::from_safe_string(
-                        BASE64_STANDARD.encode(Sha256::digest(SLIDES_SCRIPT))
-                    ),
-                );
-                fill("slides.html", values)?
-            }
+        let link = |page: &Sibling| context!(address => links.to(&page.file), title => &page.title);
+        let [previous, next] = self.siblings.around(notebook).map(|page| page.map(link));
+        let common = context!(title => &title, previous, next, index => self.index);
+        let html = if self.layout == Layout::Slides {
+            let script = script(SLIDES_SCRIPT);
+            fill(
+                "slides.html",
+                context!(slides => slides(&blocks), script, ..common),
+            )?
+        } else {
+            let contents: Value = (headings.iter().skip(first.iter().count()))
+                .filter(|heading| heading.level <= 3)
+                .map(|heading| {
+                    let html = Value::from_safe_string(heading.html.clone());
+                    context!(level => heading.level, id => &heading.id, html)
+                })
+                .collect();
+            let mut body: Vec<Value> = blocks.iter().map(safe).collect();
+            // In print, the contents follow the cell that has the title.
+            let titled = first.is_some() && blocks[0].html.contains("<h1");
+            let opening: Vec<Value> = body.drain(..usize::from(titled)).collect();
+            let record = Record::of(notebook).map(|record| pairs(record.summary()));
+            let script = is_paper.then(|| script(PDF_SCRIPT));
+            let values = context!(contents, opening, body, record, is_paper, script, ..common);
+            fill("document.html", values)?
         };
-        Ok(Rendered { title, html })
+        let notes = notes(&links, &pictures);
+        Ok(Rendered { title, html, notes })
     }
 }
 
-/// Pairs each notebook's file name with its entry in `pages`. The first of two namesakes wins.
-pub fn siblings(notebooks: &[Notebook], pages: &[String]) -> Siblings {
-    let names = notebooks.iter().map(|notebook| notebook.stem() + ".ipynb");
-    names.zip(pages.iter().cloned()).rev().collect()
+fn notes(links: &Links, pictures: &Pictures) -> Vec<String> {
+    let mut notes = Vec::new();
+    let dropped = links.dropped().join(", ");
+    if !dropped.is_empty() {
+        notes.push(format!(
+            "links to files that are not in the output folder became plain text: {}",
+            dropped.escape_debug()
+        ));
+    }
+    if pictures.is_over_limit() {
+        notes.push(format!(
+            "its pictures pass the limit of {MAX_TOTAL_MEGABYTES} MB, and the later ones are left out"
+        ));
+    }
+    notes
+}
+
+/// A script with the hash by which the page's security policy allows it.
+fn script(text: &str) -> Value {
+    let hash = BASE64_STANDARD.encode(Sha256::digest(text));
+    context!(text => Value::from_safe_string(text.into()), hash => Value::from_safe_string(hash))
 }
 
 /// Fills a template. Every value that is not marked safe is escaped.
@@ -113,12 +147,6 @@ pub fn fill(template: &str, values: Value) -> Result<String> {
 pub fn pairs(pairs: Vec<(&str, String)>) -> Value {
     let pair = |(name, value)| context!(name, value);
     pairs.into_iter().map(pair).collect()
-}
-
-/// A relative link to `file`.
-pub fn url_of(file: &str) -> String {
-    let encoded = ammonia::url::form_urlencoded::byte_serialize(file.as_bytes());
-    encoded.collect::<String>().replace('+', "%20")
 }
 
 fn safe(block: &Block) -> Value {

@@ -3,6 +3,7 @@
 use crate::notebook::stop::Stop;
 use anyhow::{Context, Result, anyhow, bail};
 use dispatch_lab::process::{Cancel, describe_exit};
+use regex::bytes::Regex;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,6 +29,10 @@ const FLAGS: [&str; 10] = [
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ];
+
+/// Starts each link to a file beside the PDF. A browser makes every link absolute, so this is taken
+/// out again after printing.
+pub const RELATIVE: &str = "https://relative.invalid/";
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -73,12 +78,20 @@ pub fn print(browser: &Path, html: &str, folder: &Path, stop: &Stop) -> Result<V
         );
     }
     let output = output?;
-    std::fs::read(&pdf).with_context(|| {
+    let pdf = std::fs::read(&pdf).with_context(|| {
         format!(
             "{} {} and made no PDF (--format html needs no browser). It said:\n{}",
             browser.display(),
             describe_exit(output.status),
             String::from_utf8_lossy(&output.stderr).trim()
         )
-    })
+    })?;
+    Ok(with_relative_links(&pdf))
+}
+
+/// Spaces take the place of what is removed, since a PDF finds its objects by their offsets.
+fn with_relative_links(pdf: &[u8]) -> Vec<u8> {
+    let start = Regex::new(&regex::escape(&format!("({RELATIVE}"))).expect("it is escaped");
+    let blanked = " ".repeat(RELATIVE.len()) + "(";
+    start.replace_all(pdf, blanked.as_bytes()).into_owned()
 }

@@ -1,19 +1,28 @@
 //! Untrusted HTML to HTML that can neither run a script nor load anything.
 
-use super::highlight;
-use super::images::{Sources, extract_inline_svg};
+use super::images::{Pictures, extract_inline_svg};
+use super::links::Links;
+use super::{colours, highlight};
 use dispatch_lab::render::style::escape;
+use regex::{Captures, Regex};
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-const MATH_TAGS: &str = "math merror mfrac mi mmultiscripts mn mo mover mpadded mphantom \
+const MATH_TAGS: &str = "math menclose merror mfrac mi mmultiscripts mn mo mover mpadded mphantom \
     mprescripts mroot mrow mspace msqrt mstyle msub msubsup msup mtable mtd mtext mtr munder \
     munderover";
 
+/// Kept besides ammonia's own list.
+const TEXT_TAGS: &str = "address big font label section tfoot";
+
+/// The boxes that JupyterLab colours.
+const ALERTS: &str = "alert alert-danger alert-info alert-success alert-warning";
+
 const ATTRIBUTES: &str = "id style align valign width height open color \
-    accent display displaystyle largeop linethickness lspace mathvariant maxsize minsize \
-    movablelimits rspace scriptlevel stretchy symmetric";
+    accent accentunder columnalign columnspacing depth display displaystyle fence largeop \
+    linethickness lspace mathbackground mathcolor mathsize mathvariant maxsize minsize \
+    movablelimits notation rspace scriptlevel separator stretchy symmetric voffset";
 
 /// Nothing here lifts an element out of its own output, as `position` would.
 const STYLE_PROPERTIES: &str = "align-items background background-color border border-bottom \
@@ -33,24 +42,59 @@ const STYLE_FUNCTIONS: &str = "calc color-mix hsl hsla linear-gradient max min m
 /// Parsing takes time with the square of the depth, so deeper HTML is shown as its source.
 const DEEPEST_NESTING: usize = 1000;
 
-/// Elements that honest HTML leaves open.
 const UNCLOSED: &str = "br col dd dt hr img li p td th tr wbr";
 
-/// Cleans `html`, embedding the pictures that `sources` has and dropping all others.
-pub fn clean(html: &str, sources: Sources) -> String {
+/// Cleans `html`, embedding the pictures that `pictures` has and naming all others.
+pub fn clean(html: &str, pictures: Pictures, links: Links) -> String {
     if is_too_deep(html) {
         return format!("<pre>{}</pre>", escape(html));
     }
     let mut builder = allowed();
     builder.attribute_filter(
         move |element, attribute, value| match (element, attribute) {
-            ("img", "src") => sources.embed(value).map(Cow::Owned),
-            (_, "href" | "cite") => is_link(value).then_some(value.into()),
+            ("img", "src") => pictures.embed(value).map(Cow::Owned),
+            (_, "href") => links.resolve(value).map(Cow::Owned),
+            (_, "cite") => None,
             (_, "style") => Some(plain_style(value).into()),
             _ => Some(value.into()),
         },
     );
-    builder.clean(&extract_inline_svg(html)).to_string()
+    name_missing_pictures(&builder.clean(&extract_inline_svg(html)).to_string())
+}
+
+/// What stands for a picture whose description is the HTML `alt`.
+pub fn missing_picture(alt: &str) -> String {
+    let colon = if alt.is_empty() { "" } else { ": " };
+    format!("[picture not included{colon}{alt}]")
+}
+
+/// Whether `name` is an element that honest HTML leaves open.
+pub fn is_unclosed(name: &str) -> bool {
+    is_among(UNCLOSED, name)
+}
+
+/// `html` is ammonia's, so each attribute has one form.
+fn name_missing_pictures(html: &str) -> String {
+    replace_images(html, |image| {
+        let alt = html_escape::decode_html_entities(attribute(image, "alt").unwrap_or_default());
+        (attribute(image, "src").is_none()).then(|| missing_picture(&escape(&alt)))
+    })
+}
+
+/// Clean `html` with each `img` tag replaced by what `replacement` gives for it, if anything.
+pub fn replace_images(html: &str, replacement: impl Fn(&str) -> Option<String>) -> String {
+    static IMAGE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"<img(?: [a-z]+="[^"]*")*>"#).expect("the pattern is valid"));
+    let replace = |image: &Captures| replacement(&image[0]).unwrap_or_else(|| image[0].to_owned());
+    IMAGE.replace_all(html, replace).into_owned()
+}
+
+/// The value of an attribute in a clean `tag`.
+pub fn attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
+    let mut pieces = tag.split('"');
+    let mut pairs = std::iter::from_fn(|| pieces.next().zip(pieces.next()));
+    let start = format!(" {name}=");
+    pairs.find_map(|(before, value)| before.ends_with(&start).then_some(value))
 }
 
 /// Whether `name` is an element that survives cleaning.
@@ -62,10 +106,16 @@ pub fn is_element(name: &str) -> bool {
 fn allowed() -> ammonia::Builder<'static> {
     let mut builder = ammonia::Builder::default();
     builder
-        .add_tags(MATH_TAGS.split_whitespace().chain(["tfoot", "font"]))
+        .add_tags(
+            MATH_TAGS
+                .split_whitespace()
+                .chain(TEXT_TAGS.split_whitespace()),
+        )
         .add_generic_attributes(ATTRIBUTES.split_whitespace())
         .add_tag_attributes("a", ["name"])
         .add_allowed_classes("span", highlight::classes())
+        .add_allowed_classes("div", ALERTS.split_whitespace())
+        .add_allowed_classes("mrow", ["phrase"])
         .url_schemes(["http", "https", "mailto", "data", "attachment"].into());
     builder
 }
@@ -75,7 +125,7 @@ fn is_too_deep(html: &str) -> bool {
     html.split('<').skip(1).any(|tag| {
         let mut words = (tag.trim_start_matches('/')).split(|c: char| !c.is_ascii_alphanumeric());
         match words.next().unwrap_or_default() {
-            name if !is_element(name) || is_among(UNCLOSED, name) => {}
+            name if !is_element(name) || is_unclosed(name) => {}
             _ if tag.starts_with('/') => depth = depth.saturating_sub(1),
             _ => depth += 1,
         }
@@ -87,22 +137,17 @@ fn is_among(list: &str, name: &str) -> bool {
     (list.split_whitespace()).any(|known| known.eq_ignore_ascii_case(name.trim()))
 }
 
-/// Whether `address` may be followed on a click. The other allowed schemes are for pictures.
-fn is_link(address: &str) -> bool {
-    ammonia::Url::parse(address).map_or(true, |url| !matches!(url.scheme(), "data" | "attachment"))
-}
-
 /// The declarations that set a known property, with known functions and no escapes.
 /// Ammonia's own filter is not used, because it drops the arguments of `rgba`.
 fn plain_style(style: &str) -> String {
-    let is_plain = |declaration: &&str| {
-        let (property, value) = declaration.split_once(':').unwrap_or_default();
+    let is_plain = |(property, value): &(&str, &str)| {
         let mut functions = (value.match_indices('('))
             .filter_map(|(at, _)| value[..at].rsplit([' ', ',', '(']).next());
         is_among(STYLE_PROPERTIES, property)
             && !value.contains(['\\', '{', '}', ':'])
             && functions.all(|name| is_among(STYLE_FUNCTIONS, name))
     };
-    let kept: Vec<&str> = style.split(';').filter(is_plain).collect();
-    kept.join(";")
+    let declarations = (style.split(';').filter_map(|it| it.split_once(':')))
+        .map(|(property, value)| (property.trim(), value.trim()));
+    colours::in_any_theme(&Vec::from_iter(declarations.filter(is_plain)))
 }

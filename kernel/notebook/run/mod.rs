@@ -9,7 +9,8 @@ mod recorder;
 use super::COURSE;
 use super::destination::{Destination, distinct_names};
 use super::document::{Batch, Cell, Notebook};
-use super::handout::page::{self, Layout, Page, Solutions};
+use super::handout::Siblings;
+use super::handout::page::{Layout, Page, Solutions};
 use super::record::{Environment, Record};
 use super::results::{self, Results};
 use super::stop::Stop;
@@ -89,7 +90,7 @@ impl Arguments {
         let page = Page {
             layout: Layout::Document,
             solutions: Solutions::Folded,
-            siblings: &page::siblings(&notebooks, &files("html")),
+            siblings: &Siblings::new(&notebooks, &files("html"), destination.folder()),
             index: Some(index::FILE),
         };
 
