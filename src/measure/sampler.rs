@@ -97,7 +97,7 @@ impl Default for Effort {
 impl Effort {
     pub fn usual(is_quick: bool) -> Self {
         Self {
-            budget: Duration::from_millis(if is_quick { 6 } else { 26 }),
+            budget: Duration::from_millis(if is_quick { 6 } else { 20 }),
             window: 2_000,
             is_quick,
         }
