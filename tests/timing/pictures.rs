@@ -247,3 +247,12 @@ fn the_notes_give_the_number_of_placements_that_differed() {
         ["Times are for 1 placement: loops have no padding on this processor."]
     );
 }
+
+#[test]
+fn a_slow_core_is_explained_wherever_it_widens_an_interval() {
+    let mut report = report(["a", "b"].map(|name| case(name, "Rust", &[], 1.0)).to_vec());
+    report.cases[0].noise.slowed = 0.55;
+    assert!(report.notes()[0].contains("55% longer"));
+    let is_explained = |plot: Plot| render(plot).unwrap()[0].text.contains("core ran slower");
+    assert!(is_explained(report.plot()) && !is_explained(report.plot_ratios()));
+}

@@ -170,6 +170,7 @@ impl<'a> Marks<'a> {
                 .is_some_and(|evidence| evidence.optimised_away)
         };
         let is_busy = report.cases.iter().any(|case| case.noise.busy);
+        let was_slow = !self.plot.relative && report.cases.iter().any(|it| it.noise.slowed > 0.0);
         let has_own_title = self.plot.relative && !report.title.is_empty();
         let warnings = [
             has_own_title.then(|| format!("Baseline: {}.", baselines(report))),
@@ -180,6 +181,7 @@ impl<'a> Marks<'a> {
                 .names_where(&is_left_out)
                 .map(|names| format!("No value to show: {names}.")),
             is_busy.then(|| "The machine was busy.".into()),
+            was_slow.then(|| "The core ran slower than in a recent timing.".into()),
         ];
         warnings.into_iter().flatten().collect()
     }
