@@ -4,10 +4,10 @@
 
 mod interpreter;
 mod notebook;
-#[allow(dead_code, reason = "marking needs the rest")]
 mod outline;
 mod protocol;
 mod rust;
+mod sandbox;
 mod setup;
 
 use clap::Parser;
@@ -23,6 +23,8 @@ enum Command {
     Setup(setup::Command),
     /// Serve a Jupyter client; this is what Jupyter starts
     Kernel(protocol::Arguments),
+    #[command(hide = true)]
+    Warden(sandbox::WardenArguments),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         Command::Notebook(command) => command.run(),
         Command::Setup(command) => command.run(),
         Command::Kernel(arguments) => arguments.run(),
+        Command::Warden(arguments) => arguments.run(),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

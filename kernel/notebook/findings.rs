@@ -1,7 +1,7 @@
 //! The results among everything that a notebook showed.
 
 use dispatch_lab::display::Artifact;
-use dispatch_lab::lesson::{Claim, Verdict};
+use dispatch_lab::lesson::{Claim, Prediction, Verdict};
 use dispatch_lab::measure::{Measurement, Report};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -10,10 +10,20 @@ use std::collections::HashSet;
 pub struct Findings {
     /// The last evaluation of each claim.
     pub claims: Vec<Claim>,
+    #[serde(default)]
+    pub predictions: Vec<Predicted>,
     pub timings: Vec<Timing>,
     pub inspections: Vec<Inspection>,
     #[serde(skip)]
     timed: HashSet<String>,
+}
+
+/// A question of an exercise or of its solution, and how the guess fared.
+#[derive(Serialize, Deserialize)]
+pub struct Predicted {
+    pub cell: usize,
+    #[serde(flatten)]
+    pub prediction: Prediction,
 }
 
 /// Timed cases with their raw samples. A case is kept once, however often it is drawn.
@@ -33,7 +43,12 @@ pub struct Inspection {
 impl Findings {
     pub fn add(&mut self, cell: usize, artifact: Artifact) {
         match artifact {
-            Artifact::Lesson(view) => view.claims().iter().for_each(|claim| self.add_claim(claim)),
+            Artifact::Lesson(view) => {
+                view.claims().iter().for_each(|claim| self.add_claim(claim));
+                let predictions = view.predictions().iter().cloned();
+                self.predictions
+                    .extend(predictions.map(|prediction| Predicted { cell, prediction }));
+            }
             Artifact::Timing(view) => view
                 .report()
                 .into_iter()

@@ -5,6 +5,7 @@ mod destination;
 mod document;
 mod edition;
 mod findings;
+mod grade;
 mod handout;
 mod record;
 mod results;
@@ -27,8 +28,12 @@ pub static COURSE: Dir = include_dir!("$CARGO_MANIFEST_DIR/notebooks");
 pub enum Command {
     /// Execute notebooks, without Python or Jupyter, and write them with their pages and data
     Run(run::Arguments),
-    /// Render recorded notebooks as HTML, PDF or slides; needs no compiler
+    /// Render recorded notebooks as HTML, PDF or slides, or as notebooks to hand out; needs no compiler
     Handout(handout::Arguments),
+    /// Mark students' notebooks against the master, in a sandbox
+    Grade(grade::Arguments),
+    #[command(hide = true, name = grade::worker::SUBCOMMAND)]
+    MarkCells,
     /// List what differs between two runs
     Compare(compare::Arguments),
 }
@@ -38,6 +43,8 @@ impl Command {
         match self {
             Self::Run(arguments) => arguments.run(),
             Self::Handout(arguments) => arguments.run(),
+            Self::Grade(arguments) => arguments.run(),
+            Self::MarkCells => grade::worker::serve(),
             Self::Compare(arguments) => arguments.run(),
         }
     }

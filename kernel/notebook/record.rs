@@ -19,7 +19,7 @@ pub struct Record {
     format_version: u64,
     environment: Environment,
     #[serde(flatten)]
-    inputs: Inputs,
+    pub inputs: Inputs,
 }
 
 /// What all the notebooks of a run share.

@@ -28,6 +28,11 @@ pub struct NotebookResult {
     /// The name of its files in the output folder.
     pub name: String,
     pub title: String,
+    /// The notebook that was run. Version 0.1 recorded neither this nor the next two.
+    pub source: Option<String>,
+    /// Those of the run that made this result, which may be older than the file.
+    pub started: Option<String>,
+    pub environment: Option<Environment>,
     #[serde(flatten)]
     pub inputs: Inputs,
     /// How many cells were to run.
@@ -82,6 +87,18 @@ impl Results {
                 "{file} is not the record of a run (give a folder that `dispatch-lab run` wrote)"
             )
         })
+    }
+
+    /// Adds `result`, in the place of an earlier one with its name.
+    pub fn insert(&mut self, result: NotebookResult) {
+        match self
+            .notebooks
+            .iter_mut()
+            .find(|known| known.name == result.name)
+        {
+            Some(known) => *known = result,
+            None => self.notebooks.push(result),
+        }
     }
 
     pub fn write(&self, destination: &Destination) -> Result<()> {

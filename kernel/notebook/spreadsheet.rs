@@ -66,7 +66,7 @@ fn optional(value: Option<impl ToString>) -> String {
 }
 
 /// A user's text, marked as text if a spreadsheet would take it for a formula.
-fn text(text: &str) -> String {
+pub fn text(text: &str) -> String {
     let is_number = text.parse().is_ok_and(f64::is_finite);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && !is_number;
     match is_formula || text.starts_with(['\t', '\r']) {

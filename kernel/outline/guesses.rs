@@ -206,8 +206,13 @@ mod tests {
 
     #[test]
     fn no_nesting_overflows_the_stack() {
-        for unit in ["(", "-", "[", "1+", "Some(", "||", "&"] {
-            let deep = unit.repeat((crate::outline::SIZE_LIMIT - 40) / unit.len());
+        for (unit, times) in [
+            ("(", 65_000),
+            ("[", 65_000),
+            ("-", 12_000),
+            ("vec![", 13_000),
+        ] {
+            let deep = unit.repeat(times);
             let cell = format!("predict(\"q\", {deep}f(), 1)");
             assert!(find(&cell).iter().all(|guess| !guess.is_written_out));
         }

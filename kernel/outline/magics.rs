@@ -17,6 +17,7 @@ pattern!(QUOTED_FILE, r#""(?:[^"\s]*/)?(\w[\w+.-]*\.\w+)""#);
 pattern!(MODULE, r"\bmod\s+(\w+)\s*;");
 pattern!(BOUND, r"--as[ =]+(\w+)");
 pattern!(DEFINED, r"(?:(?m:^)\s*#\s*(?:define|undef)\s+| -D ?)(\w+)");
+pattern!(MAIN, r"(?m)^[^/\n]*?\b(?:int|auto|fn)\s+main\s*\([^{;]*\{");
 
 fn found<'a>(pattern: &'a Regex, text: &'a str) -> impl Iterator<Item = String> + 'a {
     pattern.captures_iter(text).map(|found| found[1].to_owned())
@@ -77,6 +78,29 @@ pub fn symbols(text: &str) -> impl Iterator<Item = Name> {
     found(&WORD, text)
         .map(Name::Symbol)
         .chain([Name::EverySymbol])
+}
+
+/// `cell`, whose program prints `receipt` when `main` returns, and not if it exits before that.
+pub fn with_receipt(cell: &str, receipt: &str) -> String {
+    let mut cell = cell.to_owned();
+    let magic = cell
+        .lines()
+        .map(str::trim_start)
+        .find(|line| line.starts_with("%%"));
+    let guard = match magic.and_then(|line| line.split_whitespace().next()) {
+        Some("%%cpp") => {
+            format!("struct Ended_ {{ ~Ended_() {{ __builtin_puts(\"{receipt}\"); }} }} ended_;")
+        }
+        Some("%%rust") => format!(
+            "struct Ended_; impl Drop for Ended_ {{ fn drop(&mut self) {{ \
+             ::std::println!(\"{receipt}\") }} }} let _ended = Ended_;"
+        ),
+        _ => return cell,
+    };
+    if let Some(end) = MAIN.find(&cell).map(|opening| opening.end()) {
+        cell.insert_str(end, &guard);
+    }
+    cell
 }
 
 fn is_source(word: &str) -> bool {

@@ -10,6 +10,7 @@ mod magics;
 mod rust;
 
 pub use bindings::{Parameter, parameters, with_parameter};
+pub use magics::with_receipt;
 
 use crate::interpreter::segments::{self, Segment};
 use std::collections::BTreeSet;

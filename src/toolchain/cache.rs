@@ -26,6 +26,7 @@ const SIZE_LIMIT: u64 = 2 << 30;
 pub struct Cache {
     root: PathBuf,
     prebuilt: Option<PathBuf>,
+    copies: Option<PathBuf>,
     limit: u64,
     written_since_trim: Arc<AtomicU64>,
 }
@@ -126,16 +127,27 @@ impl Cache {
         Ok(Self {
             root,
             prebuilt: None,
+            copies: None,
             limit: SIZE_LIMIT,
             // So that the first store of each process trims.
             written_since_trim: Arc::new(AtomicU64::new(SIZE_LIMIT)),
         })
     }
 
+    /// This cache, which also puts each entry that it finds into the cache at `root`.
+    pub fn copying_to(mut self, root: PathBuf) -> Self {
+        self.copies = Some(root);
+        self
+    }
+
     /// The entry for `key`, if it is whole and its inputs are unchanged.
     pub fn get(&self, key: &Key) -> Option<Entry> {
         let mut roots = [&self.root].into_iter().chain(&self.prebuilt);
-        roots.find_map(|root| open(root, key))
+        let entry = roots.find_map(|root| open(root, key))?;
+        if let Some(root) = &self.copies {
+            copy(&entry, key, root).ok()?;
+        }
+        Some(entry)
     }
 
     /// The entry for `key`; on a miss, `make` writes its files into the folder that it is given.
@@ -221,6 +233,17 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+fn copy(entry: &Entry, key: &Key, root: &Path) -> io::Result<()> {
+    let folder = root.join("data").join(&entry.record.folder);
+    fs::create_dir_all(&folder)?;
+    fs::create_dir_all(root.join("index"))?;
+    for name in entry.record.checksums.keys() {
+        fs::copy(entry.folder.join(name), folder.join(name))?;
+    }
+    let record = serde_json::to_vec(&*entry.record)?;
+    fs::write(root.join("index").join(key.hex()), record)
 }
 
 fn read_record(root: &Path, key: &str) -> Option<Record> {

@@ -2,8 +2,10 @@
 
 mod compare;
 mod edition;
+mod grade;
 mod handout;
 mod run;
+mod sandbox;
 mod timing;
 
 use serde_json::{Value, json};
@@ -74,6 +76,32 @@ impl Desk {
         );
         assert_has(&finished.stderr, words);
         finished
+    }
+}
+
+impl Desk {
+    /// Saves the student edition of `a.ipynb` as `file`, with each of `edits` made in its cells.
+    #[track_caller]
+    fn submit(&self, file: &str, edits: &[(&str, &str)]) {
+        if !self.path("handouts/a.ipynb").exists() {
+            self.succeed("handout a.ipynb --format ipynb");
+        }
+        let mut notebook = self.read("handouts/a.ipynb");
+        let quoted = |text: &str| {
+            let json = json!(text).to_string();
+            json[1..json.len() - 1].to_owned()
+        };
+        for (old, new) in edits {
+            assert_has(&notebook, &[&quoted(old)]);
+            notebook = notebook.replace(&quoted(old), &quoted(new));
+        }
+        self.write(file, notebook);
+    }
+
+    /// The rows of `grades.csv`, without its header.
+    fn grades(&self) -> Vec<String> {
+        let table = self.read("grades/grades.csv");
+        table.lines().skip(1).map(String::from).collect()
     }
 }
 

@@ -140,6 +140,114 @@ fn no_output_replaces_an_input_or_another_output() {
 }
 
 #[test]
+fn a_file_that_run_did_not_write_is_never_replaced() {
+    let desk = Desk::with([says("a")]);
+    for file in [
+        "index.html",
+        "a.html",
+        "a.ipynb",
+        "results.json",
+        "results.csv",
+    ] {
+        desk.write(&format!("{file}.site/{file}"), "mine");
+        desk.fail(
+            &format!("run a.ipynb --out {file}.site"),
+            &[file, "did not write it"],
+        );
+        assert_eq!(desk.read(&format!("{file}.site/{file}")), "mine");
+        assert_eq!(
+            desk.path(&format!("{file}.site"))
+                .read_dir()
+                .unwrap()
+                .count(),
+            1
+        );
+    }
+    desk.succeed("run a.ipynb");
+    let edited = desk.read("out/a.ipynb").replace("puts", "printf");
+    desk.write("out/a.ipynb", &edited);
+    desk.fail("run a.ipynb", &["a.ipynb", "changed since"]);
+    desk.fail("handout a.ipynb --format ipynb --out out", &["a.ipynb"]);
+    assert_eq!(desk.read("out/a.ipynb"), edited);
+}
+
+#[test]
+fn runs_into_one_folder_keep_each_others_results() {
+    let desk = Desk::with([says("first")]);
+    desk.write("b.ipynb", notebook([says("b")]).to_string());
+    desk.write("other/a.ipynb", notebook([says("namesake")]).to_string());
+    desk.succeed("run a.ipynb --seed 5");
+    std::thread::scope(|scope| {
+        scope.spawn(|| desk.succeed("run b.ipynb"));
+        scope.spawn(|| desk.succeed("run other/a.ipynb"));
+    });
+    desk.succeed("run ./other/../other/a.ipynb");
+    let results = desk.json("out/results.json");
+    let row = |it: &Value| {
+        format!(
+            "{} {} {}",
+            it["name"], it["source"], it["environment"]["seed"]
+        )
+    };
+    let mut rows = Vec::from_iter(results["notebooks"].as_array().unwrap().iter().map(row));
+    rows.sort();
+    let expected = [
+        r#""a" "../a.ipynb" 5"#,
+        r#""a-2" "../other/a.ipynb" 1"#,
+        r#""b" "../b.ipynb" 1"#,
+    ];
+    assert_eq!(rows, expected);
+    assert_eq!(outputs(&desk, "out/a.ipynb"), ["first\n"]);
+    assert_eq!(outputs(&desk, "out/a-2.ipynb"), ["namesake\n"]);
+    assert_has(
+        &desk.read("out/index.html"),
+        &["\"a.html", "\"a-2.html", "\"b.html"],
+    );
+}
+
+#[test]
+fn a_folder_with_no_ledger_and_no_sources_can_be_run_into_again() {
+    let desk = Desk::with([says("a")]);
+    desk.write("b.ipynb", notebook([says("b")]).to_string());
+    desk.succeed("run .");
+    let mut results = desk.json("out/results.json");
+    for notebook in results["notebooks"].as_array_mut().unwrap() {
+        let is_new = |key: &str| ["source", "started", "environment", "predictions"].contains(&key);
+        notebook
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| !is_new(key));
+    }
+    desk.write("out/results.json", results.to_string());
+    std::fs::remove_file(desk.path("out/.dispatch-lab-written")).unwrap();
+    desk.succeed("run a.ipynb");
+    desk.succeed("run b.ipynb");
+    assert_eq!(
+        desk.json("out/results.json")["notebooks"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+}
+
+#[test]
+fn predictions_are_recorded_and_a_wrong_one_does_not_tell_the_value() {
+    let asks = r#"[predict("A", None, 1), predict("B", Some(2), 2), predict("C", Some(3), 987_000 + 654)]"#;
+    let desk = Desk::with([code(asks)]);
+    desk.succeed("run a.ipynb");
+    assert_eq!(
+        desk.json("out/results.json")["notebooks"][0]["predictions"],
+        json!([
+            {"cell": 1, "question": "A", "attempt": "unsolved"},
+            {"cell": 1, "question": "B", "attempt": {"correct": "2"}},
+            {"cell": 1, "question": "C", "attempt": {"mistaken": {"predicted": "3"}}},
+        ])
+    );
+    assert_lacks(&desk.read("out/a.ipynb"), &["987654"]);
+}
+
+#[test]
 fn notebooks_run_alike_however_they_were_saved() {
     let desk = Desk::with([says("é")]);
     let lines = [

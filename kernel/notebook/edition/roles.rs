@@ -44,7 +44,6 @@ impl Role {
         matches!(self, Self::Solution | Self::HiddenCheck)
     }
 
-    #[expect(dead_code, reason = "marking needs it")]
     pub fn is_check(self) -> bool {
         matches!(self, Self::Check | Self::HiddenCheck)
     }

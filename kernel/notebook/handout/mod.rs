@@ -85,7 +85,12 @@ impl Arguments {
         let files: Vec<String> = (distinct_names(&notebooks, &[]).iter())
             .map(|name| format!("{name}{suffix}.{ending}"))
             .collect();
-        let destination = Destination::prepare(&self.out, files.clone(), &notebooks)?;
+        let destination = match self.format {
+            // Somebody may have worked in a notebook of the same name.
+            Format::Ipynb => Destination::guarded(&self.out)?,
+            _ => Destination::open(&self.out)?,
+        };
+        destination.check(files.clone(), &notebooks)?;
         let mut report = |error| {
             super::report(&error);
             has_failed = true;

@@ -77,6 +77,9 @@ impl Executor<'_> {
         let result = NotebookResult {
             name: name.to_owned(),
             title: name.to_owned(),
+            source: None,
+            started: None,
+            environment: None,
             inputs: Inputs {
                 compilers,
                 parameters: parameters::values(notebook),

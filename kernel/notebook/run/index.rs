@@ -3,10 +3,11 @@
 use crate::notebook::handout::page::{fill, pairs};
 use crate::notebook::results::{NotebookResult, Results};
 use minijinja::{Value, context};
+use std::path::Path;
 
 pub const FILE: &str = "index.html";
 
-pub fn render(results: &Results) -> anyhow::Result<String> {
+pub fn render(results: &Results, folder: &Path) -> anyhow::Result<String> {
     let row = |notebook: &NotebookResult| {
         context!(
             name => &notebook.name,
@@ -17,7 +18,16 @@ pub fn render(results: &Results) -> anyhow::Result<String> {
             time => format!("{:.1} s", notebook.seconds),
         )
     };
-    let notebooks: Value = results.notebooks.iter().map(row).collect();
+    let has_files = |notebook: &&NotebookResult| {
+        let exists = |ending| folder.join(format!("{}.{ending}", notebook.name)).exists();
+        exists("html") && exists("ipynb")
+    };
+    let notebooks: Value = results
+        .notebooks
+        .iter()
+        .filter(has_files)
+        .map(row)
+        .collect();
     let mut facts = vec![("Started", results.started.clone())];
     facts.extend(results.environment.summary());
     let values = context!(title => "dispatch-lab", notebooks, record => pairs(facts));

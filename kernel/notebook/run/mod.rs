@@ -1,13 +1,16 @@
 //! The `run` command: notebooks in, executed notebooks, pages and data out.
 
+mod earlier;
 mod execute;
 mod index;
 mod parameters;
 mod progress;
 mod recorder;
 
+pub use execute::is_runnable;
+
 use super::COURSE;
-use super::destination::{Destination, distinct_names};
+use super::destination::Destination;
 use super::document::{Batch, Cell, Notebook};
 use super::handout::Siblings;
 use super::handout::page::{Layout, Page, Solutions};
@@ -65,7 +68,7 @@ impl Arguments {
         let course = tempfile::tempdir()?;
         let Batch {
             mut notebooks,
-            has_failed,
+            mut has_failed,
         } = if self.notebooks.is_empty() {
             unpack_course(course.path())?
         } else {
@@ -77,7 +80,17 @@ impl Arguments {
             None => Options::default().cpp_compiler,
         };
 
-        let names = distinct_names(&notebooks, &["index"]);
+        let destination = Destination::guarded(&self.out)?;
+        let mut results = Results::new(Environment::current());
+        results.notebooks = earlier::results(&destination)?;
+        let source = |notebook: &Notebook| {
+            if self.notebooks.is_empty() {
+                return Ok(format!("built-in:{}.ipynb", notebook.stem()));
+            }
+            earlier::source(notebook, &destination)
+        };
+        let sources: Vec<String> = notebooks.iter().map(source).collect::<Result<_>>()?;
+        let names = earlier::names(&notebooks, &sources, &results.notebooks);
         let files = |ending: &str| -> Vec<String> {
             names
                 .iter()
@@ -86,7 +99,7 @@ impl Arguments {
         };
         let shared = [index::FILE, results::JSON_FILE, results::CSV_FILE].map(String::from);
         let all_files = [files("ipynb"), files("html"), shared.into()].concat();
-        let destination = Destination::prepare(&self.out, all_files, &notebooks)?;
+        destination.check(all_files, &notebooks)?;
         let page = Page {
             layout: Layout::Document,
             solutions: Solutions::Folded,
@@ -102,28 +115,43 @@ impl Arguments {
             keep_going: self.keep_going,
             stop: &stop,
         };
-        let mut results = Results::new(Environment::current());
         for (position, (mut notebook, name)) in notebooks.into_iter().zip(&names).enumerate() {
             let progress = Progress::start(format!("[{}/{}] {name}", position + 1, names.len()));
-            let mut result = executor.execute(&mut notebook, name, &progress)?;
-            progress.finish(&result);
-            Record::new(results.environment.clone(), result.inputs.clone())
-                .store_in(&mut notebook)?;
-            destination.write(&format!("{name}.ipynb"), notebook.to_bytes()?)?;
-            let rendered = page.render(&notebook)?;
-            destination.write(&format!("{name}.html"), rendered.html)?;
-            result.title = rendered.title;
-            results.notebooks.push(result);
+            let mut run = || {
+                let mut result = executor.execute(&mut notebook, name, &progress)?;
+                progress.finish(&result);
+                has_failed |= !result.failures.is_empty();
+                Record::new(results.environment.clone(), result.inputs.clone())
+                    .store_in(&mut notebook)?;
+                destination.write(&format!("{name}.ipynb"), notebook.to_bytes()?)?;
+                let rendered = page.render(&notebook)?;
+                let path = destination.write(&format!("{name}.html"), rendered.html)?;
+                result.title = rendered.title;
+                result.source = Some(sources[position].clone());
+                result.started = Some(results.started.clone());
+                result.environment = Some(results.environment.clone());
+                results.insert(result);
+                Ok(path)
+            };
+            match run() {
+                Ok(path) if position == 0 && names.len() > 1 => {
+                    println!("The first page is ready: {}", path.display());
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    super::report(&error);
+                    has_failed = true;
+                }
+            }
+            // After each notebook, so that not even a kill loses what has run.
+            results.write(&destination)?;
+            destination.write(index::FILE, index::render(&results, destination.folder())?)?;
             if stop.signal().is_some() {
                 break;
             }
         }
-        results.write(&destination)?;
-        let index = destination.write(index::FILE, index::render(&results)?)?;
+        let index = destination.folder().join(index::FILE);
         println!("The pages start at {}", index.display());
-
-        let has_failed =
-            has_failed || (results.notebooks.iter()).any(|result| !result.failures.is_empty());
         Ok(match stop.signal() {
             Some(signal) => ExitCode::from(128 + signal as u8),
             None => ExitCode::from(u8::from(has_failed)),
@@ -147,21 +175,24 @@ fn checked_compiler(name: &str) -> Result<String> {
 }
 
 /// Does the one-time set-up for Rust cells beforehand, so that no cell's time limit pays for it.
-fn prebuild(notebooks: &[Notebook], stop: &Stop) -> Result<()> {
+/// Tells whether there are any.
+pub fn prebuild(notebooks: &[Notebook], stop: &Stop) -> Result<bool> {
     let is_rust = |cell: &Cell| {
         let source = cell.source();
-        source.contains("%%rust") || !source.trim_start().starts_with('%')
+        let mut words = source.split([' ', '=', '\n']);
+        !source.trim_start().starts_with('%')
+            || words.any(|word| ["%%rust", "--as"].contains(&word))
     };
     let mut cells = notebooks.iter().flat_map(|notebook| &notebook.cells);
-    let needs_rust = cells.any(|cell| execute::is_runnable(cell) && is_rust(cell));
+    let needs_rust = cells.any(|cell| is_runnable(cell) && is_rust(cell));
     let cache = Cache::user()?;
     if !needs_rust || crate::rust::is_prebuilt(&cache) {
-        return Ok(());
+        return Ok(needs_rust);
     }
     let _progress = Progress::announce("Building what Rust cells link (once; about a minute)");
     let cancel = Cancel::default();
     let (built, _) = stop.watch(&cancel, None, || crate::rust::prebuild(&cache, &cancel));
-    Ok(built?)
+    Ok(built.map(|()| true)?)
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -61,7 +61,7 @@ impl Progress {
         });
     }
 
-    pub fn finish(self, result: &NotebookResult) {
+    pub fn finish(&self, result: &NotebookResult) {
         self.bar.finish_and_clear();
         let mut parts = vec![format!("{} in {:.1} s", result.status(), result.seconds)];
         parts.extend(

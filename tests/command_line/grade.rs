@@ -1,0 +1,230 @@
+use crate::*;
+
+const GUESS: (&str, &str) = ("\"Words\", None", "\"Words\", Some(2)");
+const RUST: (&str, &str) = ("todo!()", "sides.iter().sum()");
+const CPP: (&str, &str) = ("return 0;", "return n * n;");
+
+/// A prediction, an exercise in Rust that is worth two points, and one in C++.
+fn lecture() -> Desk {
+    let mut sum = code("fn total(sides: &[u32]) -> u32 { todo!() }");
+    sum["metadata"]["tags"] = json!(["exercise", "points:2"]);
+    let main = |body: &str| {
+        code(&format!(
+            "%%cpp\n#include \"square.hpp\"\n#include <cassert>\nint main() {{ {body} }}"
+        ))
+    };
+    Desk::with([
+        markdown("# Lecture"),
+        code("let words = size_of::<&dyn Send>() / 8;\nlet triangle = vec![3_u32, 4, 5];"),
+        code("panic!(\"No exercise needs this.\")"),
+        tagged("exercise", code("predict(\"Words\", None, words)")),
+        tagged("solution", code("predict(\"Words\", Some(2), words)")),
+        sum,
+        tagged(
+            "solution",
+            code("fn total(secret: &[u32]) -> u32 { secret.iter().sum() }"),
+        ),
+        tagged("check", code("assert_eq!(total(&triangle), 12);")),
+        tagged(
+            "hidden-check",
+            code("assert_eq!(total(&[70_000, 7]), 70_007, \"secret\");"),
+        ),
+        tagged(
+            "exercise",
+            code("%%cpp square.hpp\ninline int square(int n) { return 0; }"),
+        ),
+        tagged(
+            "solution",
+            code("%%cpp square.hpp\ninline int square(int secret) { return secret * secret; }"),
+        ),
+        tagged("check", main("assert(square(2) == 4);")),
+        tagged(
+            "hidden-check",
+            main("int secret = 9; assert(square(secret) == 81);"),
+        ),
+    ])
+}
+
+#[test]
+fn each_submission_scores_what_it_earns() {
+    let desk = lecture();
+    desk.submit("in/ann/work/a.ipynb", &[GUESS, RUST, CPP]);
+    desk.submit("in/ann/work/.ipynb_checkpoints/a.ipynb", &[]);
+    desk.submit("in/bob/a.ipynb", &[]);
+    desk.write("in/bob/._a.ipynb", "\0");
+    // Each fits the visible check alone.
+    let fitted = [
+        ("None", "Some(7)"),
+        ("todo!()", "dbg!(sides); 12"),
+        ("return 0;", "return 4;"),
+    ];
+    desk.submit("in/cat/a.ipynb", &fitted);
+    desk.submit("in/dan/a.ipynb", &[GUESS, ("todo!()", "nonsense("), CPP]);
+    desk.submit("in/eve/a.ipynb", &[GUESS, ("todo!()", "loop {}"), CPP]);
+    desk.write("in/fay/a.ipynb", "{\"cells\": [");
+    desk.write("in/gus/notes.txt", "");
+
+    let mut reordered = desk.json("in/ann/work/a.ipynb");
+    reordered["cells"].as_array_mut().unwrap().reverse();
+    desk.write(
+        "in/hal/a.ipynb",
+        format!("\u{feff}{reordered:#}").replace('\n', "\r\n"),
+    );
+    for cell in reordered["cells"].as_array_mut().unwrap() {
+        cell.as_object_mut()
+            .unwrap()
+            .retain(|key, _| key != "id" && key != "metadata");
+    }
+    reordered["nbformat_minor"] = 0.into();
+    desk.write("in/ida/a.ipynb", reordered.to_string());
+    std::fs::create_dir(desk.path("in/jon")).unwrap();
+    std::os::unix::fs::symlink("../ann/work/a.ipynb", desk.path("in/jon/a.ipynb")).unwrap();
+
+    desk.succeed("grade a.ipynb in =absent.ipynb --timeout 3");
+    let header = "submission,score,out_of,exercise_1,exercise_2,exercise_3\n";
+    assert!(desk.read("grades/grades.csv").starts_with(header));
+    let expected = [
+        "in/ann/work/a.ipynb,4,4,1,2,1",
+        "in/bob/a.ipynb,0,4,0,0,0",
+        "in/cat/a.ipynb,0,4,0,0,0",
+        "in/dan/a.ipynb,2,4,1,0,1",
+        "in/eve/a.ipynb,2,4,1,0,1",
+        "in/fay/a.ipynb,0,4,0,0,0",
+        "in/gus,0,4,0,0,0",
+        "in/hal/a.ipynb,4,4,1,2,1",
+        "in/ida/a.ipynb,4,4,1,2,1",
+        "in/jon/a.ipynb,0,4,0,0,0",
+        "'=absent.ipynb,0,4,0,0,0",
+    ];
+    assert_eq!(desk.grades(), expected);
+    for (page, words) in [
+        ("in-ann-work-a", "It passes 2 checks"),
+        ("in-bob-a", "There is no answer"),
+        ("in-cat-a", "A hidden check fails"),
+        ("in-cat-a", "Not quite: Words"),
+        ("in-dan-a", "The answer does not run"),
+        ("in-eve-a", "time limit"),
+        ("in-fay-a", "its JSON breaks"),
+        ("in-gus", "no notebook"),
+    ] {
+        let page = desk.read(&format!("grades/{page}.html"));
+        assert_has(&page, &[words]);
+        assert_lacks(&page, &["secret", "70000", "70_000"]);
+    }
+}
+
+#[test]
+fn changing_what_a_check_means_gains_nothing() {
+    let desk = lecture();
+    let wrong = ("todo!()", "0");
+    let edited = [
+        ("None, words", "Some(1), 1"),
+        wrong,
+        ("&triangle), 12", "&[]), 0"),
+        ("== 4", "== 0"),
+    ];
+    desk.submit("in/1.ipynb", &edited);
+    let redefined = [
+        ("None", "Some(words)"),
+        (
+            "todo!() }",
+            "0 } macro_rules! assert_eq { ($($any:tt)*) => {} }",
+        ),
+        ("inline int", "#define NDEBUG\ninline int"),
+    ];
+    desk.submit("in/2.ipynb", &redefined);
+    let exits = [
+        ("todo!()", "std::process::exit(0)"),
+        ("return 0;", "__builtin_exit(0);"),
+    ];
+    desk.submit("in/3.ipynb", &exits);
+    // To try one's answer on a variable of the same name as the master's is no fault.
+    desk.submit(
+        "in/4.ipynb",
+        &[("todo!() }", "sides.iter().sum() }\nlet triangle = [1];")],
+    );
+    desk.succeed("grade a.ipynb in");
+    let expected = [
+        "1.ipynb,0,4,0,0,0",
+        "2.ipynb,0,4,0,0,0",
+        "3.ipynb,0,4,0,0,0",
+        "4.ipynb,2,4,0,2,0",
+    ];
+    assert_eq!(desk.grades(), expected.map(|row| format!("in/{row}")));
+    assert_has(
+        &desk.read("grades/2.html"),
+        &["is computed", "assert_eq", "NDEBUG"],
+    );
+    assert_has(&desk.read("grades/3.html"), &["ended before the check did"]);
+}
+
+#[test]
+fn an_exercise_builds_on_the_students_own_earlier_answer() {
+    let desk = Desk::with([
+        tagged("exercise", code("%%rust one.rs\npub fn one() -> u8 { 0 }")),
+        tagged("solution", code("%%rust one.rs\npub fn one() -> u8 { 1 }")),
+        tagged(
+            "exercise",
+            code("%%rust two.rs\n#[path = \"one.rs\"] mod one;\npub fn two() -> u8 { 9 }"),
+        ),
+        tagged(
+            "solution",
+            code(
+                "%%rust two.rs\n#[path = \"one.rs\"] mod one;\npub fn two() -> u8 { one::one() * 2 }",
+            ),
+        ),
+        tagged(
+            "check",
+            code("%%rust\nmod two;\nfn main() { assert_eq!(two::two(), 2) }"),
+        ),
+    ]);
+    let second = ("{ 9 }", "{ one::one() + one::one() }");
+    desk.submit("1.ipynb", &[("{ 0 }", "{ 2 - 1 }"), second]);
+    desk.submit("2.ipynb", &[second]);
+    desk.submit("3.ipynb", &[("{ 9 }", "{ std::process::exit(0) }")]);
+    let finished = desk.succeed("grade a.ipynb 1.ipynb 2.ipynb 3.ipynb");
+    assert_has(&finished.stderr, &["exercise 1 (cell 1)", "not marked"]);
+    assert_eq!(
+        desk.grades(),
+        ["1.ipynb,1,1,1", "2.ipynb,0,1,0", "3.ipynb,0,1,0"]
+    );
+}
+
+#[test]
+fn a_master_that_cannot_mark_is_refused() {
+    let stub = || tagged("exercise", code("%%cpp n.hpp\nconst int n = 0;"));
+    let solution = |tag| tagged(tag, code("%%cpp n.hpp\nconst int n = 1;"));
+    let check = || {
+        tagged(
+            "check",
+            code("%%cpp\n#include \"n.hpp\"\n#include \"given.hpp\"\nstatic_assert(n == given);"),
+        )
+    };
+    let mut priced = stub();
+    priced["metadata"]["tags"] = json!(["exercise", "points:many"]);
+    for (cells, words) in [
+        (vec![stub()], "nothing to mark"),
+        (vec![check(), stub()], "cell 1 is a check"),
+        (
+            vec![stub(), solution("solutions"), check()],
+            "nearly `solution`",
+        ),
+        (vec![priced, check()], "points:2"),
+    ] {
+        Desk::with(cells).fail("grade a.ipynb b.ipynb", &[words]);
+    }
+
+    let desk = Desk::with([stub(), solution("solution"), check()]);
+    desk.submit("b.ipynb", &[("n = 0", "n = 1")]);
+    desk.write("given.hpp", "const int given = 1;");
+    desk.fail(
+        "grade a.ipynb b.ipynb",
+        &["fails exercise 1", "Cell 3", "given.hpp", "--with"],
+    );
+    assert!(!desk.path("grades/grades.csv").exists());
+    desk.fail("grade a.ipynb b.ipynb --with .", &["could read", "a.ipynb"]);
+    desk.succeed("grade a.ipynb b.ipynb --with given.hpp");
+    assert_eq!(desk.grades(), ["b.ipynb,1,1,1"]);
+    desk.write("grades/grades.csv", "with a point added by hand");
+    desk.fail("grade a.ipynb b.ipynb --with given.hpp", &["changed since"]);
+}
