@@ -2,6 +2,11 @@
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+// These stay quiet when the reader of a pipe has gone, where the standard ones panic.
+#[macro_use(eprintln, println)]
+extern crate anstream;
+
+mod console;
 mod interpreter;
 mod notebook;
 mod outline;

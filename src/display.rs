@@ -122,7 +122,10 @@ fn send(value: &dyn Show, id: Option<u64>) {
     if let Some(sink) = SINK.get() {
         sink(shown());
     } else if std::env::var_os(PRINT_VARIABLE).is_some() {
-        let json = serde_json::to_string(&shown()).expect("results have only text as keys");
-        println!("{PRINT_MARKER}{json}");
+        let json = crate::json::to_line(&shown());
+        match json {
+            Ok(line) => print!("{PRINT_MARKER}{line}"),
+            Err(cause) => eprintln!("A result cannot be shown: {cause}"),
+        }
     }
 }

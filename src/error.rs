@@ -1,5 +1,8 @@
 //! The one error type of the tools.
 
+use crate::settings;
+use std::path::Path;
+
 /// The result of anything that runs a compiler or reads a binary.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -24,6 +27,24 @@ pub enum Error {
 }
 
 impl Error {
+    /// The error for a folder of builds that cannot be written to.
+    pub fn unwritable(folder: &Path, cause: &std::io::Error) -> Self {
+        Self::folder("write to", folder, &cause.to_string())
+    }
+
+    pub(crate) fn folder(action: &str, folder: &Path, cause: &str) -> Self {
+        let is_cache = folder.starts_with(settings::cache_folder());
+        let variable = if is_cache {
+            settings::CACHE_VARIABLE
+        } else {
+            "TMPDIR"
+        };
+        Self::Message(format!(
+            "Cannot {action} {}: {cause}. Mend that, or set {variable} to another folder and restart.",
+            folder.display()
+        ))
+    }
+
     /// Whether a program could not be built because its source has no `main`.
     pub fn is_missing_main(&self) -> bool {
         match self {

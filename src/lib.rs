@@ -11,12 +11,16 @@
 
 pub mod display;
 pub mod inspect;
+#[doc(hidden)]
+pub mod json;
 pub mod lesson;
 pub mod measure;
 pub mod mechanisms;
 #[doc(hidden)]
 pub mod process_tree;
 pub mod settings;
+#[doc(hidden)]
+pub mod text;
 
 #[cfg(feature = "tools")]
 mod error;

@@ -50,11 +50,15 @@ pub fn timing_lock() -> std::io::Result<std::fs::File> {
         .open(private_folder(cache_folder())?.join("timing.lock"))
 }
 
-/// Creates `folder`, for this user alone, unless it exists.
-pub fn private_folder(folder: PathBuf) -> std::io::Result<PathBuf> {
+pub(crate) fn create_private(folder: &std::path::Path) -> std::io::Result<()> {
     use std::os::unix::fs::DirBuilderExt;
     let mut builder = std::fs::DirBuilder::new();
-    match builder.recursive(true).mode(0o700).create(&folder) {
+    builder.recursive(true).mode(0o700).create(folder)
+}
+
+/// Creates `folder`, for this user alone, unless it exists.
+pub fn private_folder(folder: PathBuf) -> std::io::Result<PathBuf> {
+    match create_private(&folder) {
         Ok(()) => Ok(folder),
         Err(error) => Err(std::io::Error::new(
             error.kind(),

@@ -2,7 +2,9 @@
 
 use dispatch_lab::display::Artifact;
 use dispatch_lab::process::Cancel;
-use std::ops::Range;
+
+pub use crate::console::Stream;
+pub use crate::rust::{Completeness, Completions};
 
 /// One output in several forms, keyed by MIME type, as Jupyter stores it.
 pub type Bundle = serde_json::Map<String, serde_json::Value>;
@@ -11,6 +13,8 @@ pub type Bundle = serde_json::Map<String, serde_json::Value>;
 pub trait Interpreter {
     /// Runs one cell. All of its output has reached `frontend` when this returns.
     fn execute(&mut self, code: &str, frontend: &mut dyn Frontend) -> Result<(), Failure>;
+    /// Gives the client's name for the cell that is run next, so that a second run can be told.
+    fn name_next_cell(&mut self, id: &str);
     fn complete(&mut self, code: &str, cursor: usize) -> Result<Completions, Failure>;
     fn inspect(&mut self, code: &str, cursor: usize) -> Result<Option<Bundle>, Failure>;
     fn is_complete(&self, code: &str) -> Completeness;
@@ -48,12 +52,6 @@ pub enum Event {
     Artifact(Artifact),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub data: Bundle,
@@ -67,29 +65,6 @@ pub struct Failure {
     pub name: &'static str,
     /// Plain text, often of many lines, whose first line stands alone.
     pub message: String,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Completions {
-    /// Each replacement with its kind, such as `function` or `magic`.
-    pub matches: Vec<(String, String)>,
-    pub replaces: Range<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Completeness {
-    Complete,
-    Incomplete { indent: String },
-    Invalid,
-}
-
-impl Stream {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stdout => "stdout",
-            Self::Stderr => "stderr",
-        }
-    }
 }
 
 impl Output {
@@ -132,6 +107,23 @@ impl From<dispatch_lab::Error> for Failure {
             _ => "Error",
         };
         Self::new(name, error.to_string())
+    }
+}
+
+impl From<crate::rust::Error> for Failure {
+    fn from(error: crate::rust::Error) -> Self {
+        use crate::rust::ErrorKind::*;
+        let name = match error.kind {
+            Usage => "UsageError",
+            Compile => "CompileError",
+            Link => "LinkError",
+            Panic => "Panic",
+            Crash => "Crash",
+            Exit => "Exit",
+            Interrupted => "Interrupted",
+            Stopped | Other => "Error",
+        };
+        Self::new(name, error.message)
     }
 }
 

@@ -1,7 +1,6 @@
 //! A cell to a stream of events. Knows nothing of sockets or notebook files.
 
 mod bundle;
-pub mod console;
 mod events;
 pub mod language;
 mod magics;
@@ -13,10 +12,11 @@ mod work_folder;
 pub use bundle::parse_svg;
 pub use events::*;
 
-use crate::rust::Engine;
+use crate::console::Terminal;
+use crate::rust::{Ending, Engine, ErrorKind};
 use dispatch_lab::measure::{CPP_HEADER, CPP_HEADER_NAME};
 use dispatch_lab::process::Cancel;
-use dispatch_lab::toolchain::{Source, Workspace};
+use dispatch_lab::toolchain::{Source, Workspace, check_folder};
 use magics::Context;
 use outlet::Outlet;
 use segments::Segment;
@@ -42,10 +42,10 @@ pub struct Options {
 pub struct Session {
     rust: Engine,
     workspace: Workspace,
-    options: Options,
+    next_id: Option<String>,
     compilers_used: BTreeSet<(String, Vec<String>)>,
     // Last, so that whatever works in it has stopped before it is removed.
-    _work: WorkFolder,
+    work: WorkFolder,
 }
 
 impl Default for Options {
@@ -59,18 +59,6 @@ impl Default for Options {
     }
 }
 
-impl Options {
-    /// Makes `command` run where and how the notebook's programs do.
-    pub fn apply_to<'a>(
-        &self,
-        command: &'a mut std::process::Command,
-    ) -> &'a mut std::process::Command {
-        command
-            .current_dir(&self.folder)
-            .envs(self.environment.iter().cloned())
-    }
-}
-
 impl Session {
     /// Returns at once; compilers are looked for when a cell needs them.
     pub fn new(mut options: Options) -> Result<Self, Failure> {
@@ -81,14 +69,15 @@ impl Session {
         let mut workspace = Workspace::new()?
             .in_folder(&options.folder)
             .with_scratch(work.path())
+            .with_environment(options.environment)
             .with_cpp_compiler(&options.cpp_compiler);
         workspace.insert(Source::new(CPP_HEADER_NAME, CPP_HEADER)?);
         Ok(Self {
-            rust: Engine::new(work.path(), &options, &workspace)?,
+            rust: Engine::new(work.path(), &options.folder, options.interactive),
             workspace,
-            options,
+            next_id: None,
             compilers_used: BTreeSet::new(),
-            _work: work,
+            work,
         })
     }
 
@@ -99,25 +88,56 @@ impl Session {
         used.into_iter().collect()
     }
 
-    fn run_segments(&mut self, code: &str, outlet: &mut Outlet) -> Result<(), Failure> {
-        let cell = code.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        for segment in segments::split(&cell) {
+    /// A cell that mixes Rust and magics succeeds or fails as a whole.
+    fn run_cell(&mut self, code: &str, outlet: &mut Outlet) -> Result<(), Failure> {
+        let segments = segments::split(&code.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        let parts = segments.iter().filter_map(|segment| match segment {
+            Segment::Rust(code) => Some(code.as_str()),
+            Segment::Magic { .. } => None,
+        });
+        self.rust
+            .begin(self.next_id.take(), &parts.collect::<Vec<_>>());
+        let mut ending = Ending::Succeeded;
+        let result = segments.iter().try_for_each(|segment| {
             self.workspace.cancel().check()?;
             match segment {
-                Segment::Rust(code) => self.rust.execute(&code, outlet)?,
+                Segment::Rust(code) => (self.rust.execute(code, &mut self.workspace, outlet))
+                    .inspect_err(|error| ending = Ending::Failed(error.kind))
+                    .map_err(Failure::from),
                 Segment::Magic { line, body } => {
+                    ending = Ending::Failed(ErrorKind::Other);
                     let mut context = Context {
                         workspace: &mut self.workspace,
                         rust: &mut self.rust,
-                        options: &self.options,
                         compilers_used: &mut self.compilers_used,
                         outlet,
                     };
-                    magics::run(&line, &body, &mut context)?;
+                    magics::run(line, body, &mut context)
                 }
             }
+        });
+        if result.is_ok() {
+            ending = Ending::Succeeded;
+        } else if self.workspace.cancel().is_cancelled() {
+            ending = Ending::Interrupted;
         }
-        Ok(())
+        let ended = self.rust.end(ending, &self.workspace, outlet);
+        result.and(ended.map_err(Failure::from))
+    }
+
+    /// Compilers and the loader blame everything but a folder that is full or cannot run programs.
+    fn blame_folder(&self, failure: Failure) -> Failure {
+        let folders = [self.workspace.cache().folder(), self.work.path()];
+        let mut faults = folders
+            .into_iter()
+            .filter(|it| it.exists())
+            .map(check_folder);
+        match faults.find_map(Result::err) {
+            Some(fault) if !failure.message.contains(&fault.to_string()) => {
+                Failure::new(failure.name, format!("{fault}\n\n{failure}"))
+            }
+            _ => failure,
+        }
     }
 }
 
@@ -130,22 +150,29 @@ impl Interpreter for Session {
             )));
         }
         let mut outlet = Outlet::new(frontend, self.cancel());
-        let result = self.run_segments(code, &mut outlet);
+        let result = self.run_cell(code, &mut outlet);
         outlet.finish();
-        result
+        result.map_err(|failure| self.blame_folder(failure))
+    }
+
+    fn name_next_cell(&mut self, id: &str) {
+        self.next_id = Some(id.into());
     }
 
     fn complete(&mut self, code: &str, cursor: usize) -> Result<Completions, Failure> {
         match magics::complete(code, cursor, &self.workspace, &self.rust) {
             Some(completions) => Ok(completions),
-            None => self.rust.complete(code, cursor),
+            None => Ok(self.rust.complete(code, cursor, &self.workspace)?),
         }
     }
 
     fn inspect(&mut self, code: &str, cursor: usize) -> Result<Option<Bundle>, Failure> {
         match magics::inspect(code, cursor, &self.workspace) {
             Some(text) => Ok(Some(Output::text(text).data)),
-            None => self.rust.inspect(code, cursor),
+            None => {
+                let found = self.rust.inspect(code, cursor, &self.workspace)?;
+                Ok(found.map(|documentation| Output::from(documentation).data))
+            }
         }
     }
 

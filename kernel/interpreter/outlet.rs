@@ -2,9 +2,11 @@
 
 use super::markers::{Piece, Scanner};
 use super::{Event, Failure, Frontend, Output, Stream, bundle::bundle};
+use crate::console::Terminal;
+use crate::rust::{Documentation, Listener, Reply};
 use dispatch_lab::display::{Artifact, Shown};
 use dispatch_lab::process::Cancel;
-use dispatch_lab::render::render;
+use dispatch_lab::render::{render, table::TextTable};
 use std::collections::{HashSet, VecDeque};
 
 /// A cell shows this much text as it comes, and then only the last `TAIL_SIZE` when it ends.
@@ -13,7 +15,7 @@ const TAIL_SIZE: usize = 64 << 10;
 
 pub struct Outlet<'a> {
     frontend: &'a mut dyn Frontend,
-    pub cancel: Cancel,
+    cancel: Cancel,
     scanner: Scanner,
     /// Content blocks wait here, since the next may be another form of the same output.
     content: Option<Output>,
@@ -47,43 +49,6 @@ impl<'a> Outlet<'a> {
         }
     }
 
-    /// What a program printed.
-    pub fn print(&mut self, stream: Stream, text: &str) {
-        if stream == Stream::Stderr {
-            self.pause();
-            return self.text(stream, text);
-        }
-        for piece in self.scanner.push(text) {
-            match piece {
-                Piece::Text(text) => self.text(stream, &text),
-                Piece::Content { mime, content } => self.content(mime, content),
-                Piece::Prompt { prompt, password } => self.prompt = (prompt, password),
-                Piece::Shown(json) if json == "null" => {
-                    (self.shown_size, self.tail_size, self.cut_size) = (0, 0, 0);
-                    self.tail.clear();
-                    self.live_ids.clear();
-                    self.emit(Event::Clear);
-                }
-                Piece::Shown(json) => {
-                    let shown = serde_json::from_str::<Shown>(&json).map_err(std::io::Error::from);
-                    let shown = shown.map_err(Failure::from);
-                    if let Err(failure) =
-                        shown.and_then(|shown| self.show(shown.artifact, shown.id))
-                    {
-                        self.note(&format!("A result cannot be shown: {failure}"));
-                    }
-                }
-            }
-        }
-    }
-
-    /// A remark of the kernel's or a compiler's, on lines of its own.
-    pub fn note(&mut self, text: &str) {
-        if !text.is_empty() {
-            self.print(Stream::Stderr, &format!("{}\n", text.trim_end()));
-        }
-    }
-
     /// Draws `artifact`, in the place of an earlier one if they share an id.
     pub fn show(&mut self, artifact: Artifact, id: Option<u64>) -> Result<(), Failure> {
         let outputs = render(&artifact)?;
@@ -107,50 +72,13 @@ impl<'a> Outlet<'a> {
     }
 
     /// The value of a cell, under the same cap as what it prints.
-    pub fn result(&mut self, mut text: String) {
+    fn result(&mut self, mut text: String) {
         if text.len() > HEAD_SIZE + TAIL_SIZE {
             let cut = text.floor_char_boundary(HEAD_SIZE)
                 ..text.ceil_char_boundary(text.len() - TAIL_SIZE);
             text.replace_range(cut.clone(), &format!("\n{}", cut_notice(cut.len())));
         }
         self.emit(Event::Result(Output::text(text)));
-    }
-
-    pub fn accepts_input(&self) -> bool {
-        self.frontend.accepts_input()
-    }
-
-    pub fn read_line(&mut self) -> Option<String> {
-        self.pause();
-        let (prompt, password) = std::mem::take(&mut self.prompt);
-        self.frontend.read_line(&prompt, password)
-    }
-
-    /// Lets out what was held in case more was coming.
-    pub fn pause(&mut self) {
-        let text = self.scanner.pause();
-        self.text(Stream::Stdout, &text);
-        self.release_content();
-    }
-
-    /// Lets out everything, once a program or a cell has ended.
-    pub fn finish(&mut self) {
-        let text = self.scanner.finish();
-        self.text(Stream::Stdout, &text);
-        self.release_content();
-        if self.cut_size > 0 {
-            if let Some((_, first)) = self.tail.front_mut()
-                && let Some(end) = first.find('\n').filter(|end| end + 1 < first.len())
-            {
-                self.cut_size += first.drain(..=end).as_str().len();
-            }
-            let notice = cut_notice(self.cut_size);
-            self.frontend.emit(Event::Stream(Stream::Stderr, notice));
-        }
-        for (stream, text) in std::mem::take(&mut self.tail) {
-            self.frontend.emit(Event::Stream(stream, text));
-        }
-        (self.tail_size, self.cut_size) = (0, 0);
     }
 
     fn content(&mut self, mime: String, content: String) {
@@ -234,6 +162,109 @@ impl<'a> Outlet<'a> {
             self.tail_size -= length;
             self.cut_size += length;
         }
+    }
+}
+
+impl Terminal for Outlet<'_> {
+    fn print(&mut self, stream: Stream, text: &str) {
+        if stream == Stream::Stderr {
+            self.pause();
+            return self.text(stream, text);
+        }
+        for piece in self.scanner.push(text) {
+            match piece {
+                Piece::Text(text) => self.text(stream, &text),
+                Piece::Content { mime, content } => self.content(mime, content),
+                Piece::Prompt { prompt, password } => self.prompt = (prompt, password),
+                Piece::Shown(json) if json == "null" => {
+                    (self.shown_size, self.tail_size, self.cut_size) = (0, 0, 0);
+                    self.tail.clear();
+                    self.live_ids.clear();
+                    self.emit(Event::Clear);
+                }
+                Piece::Shown(json) => {
+                    let shown = serde_json::from_str::<Shown>(&json).map_err(std::io::Error::from);
+                    let shown = shown.map_err(Failure::from);
+                    if let Err(failure) =
+                        shown.and_then(|shown| self.show(shown.artifact, shown.id))
+                    {
+                        self.note(&format!("A result cannot be shown: {failure}"));
+                    }
+                }
+            }
+        }
+    }
+
+    fn accepts_input(&self) -> bool {
+        self.frontend.accepts_input()
+    }
+
+    fn read_line(&mut self) -> Option<String> {
+        self.pause();
+        let (prompt, password) = std::mem::take(&mut self.prompt);
+        self.frontend.read_line(&prompt, password)
+    }
+
+    fn pause(&mut self) {
+        let text = self.scanner.pause();
+        self.text(Stream::Stdout, &text);
+        self.release_content();
+    }
+
+    fn finish(&mut self) {
+        let text = self.scanner.finish();
+        self.text(Stream::Stdout, &text);
+        self.release_content();
+        if self.cut_size > 0 {
+            if let Some((_, first)) = self.tail.front_mut()
+                && let Some(end) = first.find('\n').filter(|end| end + 1 < first.len())
+            {
+                self.cut_size += first.drain(..=end).as_str().len();
+            }
+            let notice = cut_notice(self.cut_size);
+            self.frontend.emit(Event::Stream(Stream::Stderr, notice));
+        }
+        for (stream, text) in std::mem::take(&mut self.tail) {
+            self.frontend.emit(Event::Stream(stream, text));
+        }
+        (self.tail_size, self.cut_size) = (0, 0);
+    }
+
+    fn cancel(&self) -> &Cancel {
+        &self.cancel
+    }
+}
+
+impl Listener for Outlet<'_> {
+    fn reply(&mut self, reply: Reply) {
+        let output = match reply {
+            Reply::Value(text) => return self.result(text),
+            Reply::Text(text) => Output::text(text),
+            Reply::Documentation(documentation) => documentation.into(),
+            Reply::Variables(variables) => {
+                let rows: Vec<Vec<String>> = variables.into_iter().map(Vec::from).collect();
+                let lines: Vec<String> = rows.iter().map(|row| row.join(": ")).collect();
+                let table = TextTable {
+                    header: vec!["Variable".into(), "Type".into()],
+                    rows,
+                    ..TextTable::default()
+                };
+                Documentation {
+                    text: lines.join("\n"),
+                    html: table.render().html.unwrap_or_default(),
+                }
+                .into()
+            }
+        };
+        self.emit(Event::Display(output, None));
+    }
+}
+
+impl From<Documentation> for Output {
+    fn from(Documentation { text, html }: Documentation) -> Self {
+        let mut output = Self::text(text);
+        output.data.insert("text/html".into(), html.into());
+        output
     }
 }
 

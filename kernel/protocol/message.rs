@@ -26,6 +26,7 @@ pub struct Request {
     pub identities: Frames,
     pub header: Parent,
     pub kind: String,
+    pub metadata: Value,
     pub content: Value,
 }
 
@@ -90,12 +91,13 @@ impl Codec {
         }
         let [header, parent, metadata, content] =
             parts.map(|part| serde_json::from_slice::<Map<String, Value>>(part));
-        let (header, _, _, content) = (header?, parent?, metadata?, content?);
+        let (header, _, metadata, content) = (header?, parent?, metadata?, content?);
         let kind = header.get("msg_type").and_then(Value::as_str);
         Ok(Request {
             identities: identities.to_vec(),
             kind: kind.context("its header has no msg_type")?.to_owned(),
             header: Arc::new(header),
+            metadata: metadata.into(),
             content: content.into(),
         })
     }

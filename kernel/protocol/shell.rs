@@ -151,6 +151,11 @@ impl<'a> Shell<'a> {
         let input = json!({ "code": cell.code, "execution_count": execution_count });
         client.publish(Item::Message("execute_input", input));
 
+        if let (Ok(interpreter), Some(id)) =
+            (&mut self.interpreter, request.metadata["cellId"].as_str())
+        {
+            interpreter.name_next_cell(id);
+        }
         let outcome = run(&mut self.interpreter, &cell.code, &mut client);
         if is_stored {
             let result = outcome.as_ref().ok().and_then(Option::as_ref);

@@ -1,14 +1,15 @@
-//! Completion and inspection, from a second evcxr context that sees the standard library's source.
+//! Completion and inspection, from an evcxr context that sees the standard library's source.
 
-use super::evcxr::{Answer, Evcxr, Question, Role};
-use super::program::{PRELUDE, position};
-use super::state::{Follow, State, reach};
-use super::syntax::Names;
-use super::syntax::lexical::blank_commands;
-use crate::interpreter::outlet::Outlet;
-use crate::interpreter::{Bundle, Completions, Event, Failure, Frontend};
+use super::error::{Error, Result};
+use super::evcxr::{Answer, Evcxr, Question};
+use super::plan::{Follow, PRELUDE, Reach, Session, Value, single_file};
+use super::syntax::Mentions;
+use super::syntax::lexical::{blank, blank_commands, check_depth, with_static_lifetimes};
+use crate::console::{Stream, Terminal};
 use dispatch_lab::process::{Cancel, POLL_INTERVAL};
-use dispatch_lab::toolchain::{Companion, Compiler, WarmUp};
+use dispatch_lab::text::{is_word_character, words};
+use dispatch_lab::toolchain::{Companion, Compiler, WarmUp, Workspace};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
@@ -19,27 +20,43 @@ const WARM_UP_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Analyser {
     evcxr: Option<Evcxr>,
-    warming: Option<JoinHandle<Result<Evcxr, Failure>>>,
+    warming: Option<JoinHandle<Result<Evcxr>>>,
     /// Any message ends the delay.
     hurry: mpsc::Sender<()>,
     stop: Cancel,
     /// Why there is no analyser.
-    failure: Failure,
+    failure: Error,
+    folder: PathBuf,
 }
 
 /// One request's view of the session.
 pub struct Request<'a> {
-    pub state: &'a State,
-    pub dependencies: Vec<String>,
+    pub session: &'a Session,
+    pub workspace: &'a Workspace,
     pub code: &'a str,
     pub cursor: usize,
-    pub cancel: &'a Cancel,
 }
 
-struct Silence;
+#[derive(Clone, Debug, Default)]
+pub struct Completions {
+    /// Each replacement with its kind, such as `function` or `magic`.
+    pub matches: Vec<(String, String)>,
+    pub replaces: Range<usize>,
+}
 
-impl Frontend for Silence {
-    fn emit(&mut self, _: Event) {}
+pub struct Documentation {
+    pub text: String,
+    pub html: String,
+}
+
+struct Silence(Cancel);
+
+impl Terminal for Silence {
+    fn print(&mut self, _: Stream, _: &str) {}
+
+    fn cancel(&self) -> &Cancel {
+        &self.0
+    }
 }
 
 impl Analyser {
@@ -47,7 +64,7 @@ impl Analyser {
     pub fn new(folder: PathBuf, notebook_folder: PathBuf, is_eager: bool) -> Self {
         let (hurry, hurried) = mpsc::channel();
         let stop = Cancel::default();
-        let cancel = stop.clone();
+        let (cancel, its_folder) = (stop.clone(), folder.clone());
         let warming = std::thread::spawn(move || {
             let delay = if is_eager {
                 WARM_UP_DELAY
@@ -56,23 +73,24 @@ impl Analyser {
             };
             let is_background = hurried.recv_timeout(delay) == Err(RecvTimeoutError::Timeout);
             cancel.check()?;
-            warm_up(&folder, &notebook_folder, is_background, cancel)
+            warm_up(&its_folder, &notebook_folder, is_background, cancel)
         });
         Self {
             evcxr: None,
             warming: Some(warming),
             hurry,
             stop,
-            failure: Failure::new("Error", "The analyser did not start."),
+            folder,
+            failure: Error::other("The analyser did not start."),
         }
     }
 
-    pub fn complete(&mut self, request: &Request) -> Result<Completions, Failure> {
+    pub fn complete(&mut self, request: &Request) -> Result<Completions> {
         let (code, shift) = in_context(request);
         let Answer::Completions(mut matches, range) =
             self.ask(request, &Question::Complete(code, request.cursor + shift))?
         else {
-            return Err(Failure::new("Error", "The analyser cannot complete here."));
+            return Err(Error::other("The analyser cannot complete here."));
         };
         matches.retain(|(text, _)| {
             !text.starts_with("Evcxr")
@@ -85,34 +103,29 @@ impl Analyser {
         })
     }
 
-    pub fn inspect(&mut self, request: &Request) -> Result<Option<Bundle>, Failure> {
+    pub fn inspect(&mut self, request: &Request) -> Result<Option<Documentation>> {
         let (code, shift) = in_context(request);
         // evcxr looks at what ends at the cursor, and knows a method only by its opening bracket.
-        let after = code[request.cursor + shift..]
-            .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        let after = code[request.cursor + shift..].trim_start_matches(is_word_character);
         let end = match request.code[..request.cursor].ends_with('(') {
             true => request.cursor + shift,
             false => code.len() - after.len() + usize::from(after.starts_with('(')),
         };
         Ok(match self.ask(request, &Question::Hover(code, end))? {
-            Answer::Shown(forms) if !forms.is_empty() => Some(
-                forms
-                    .into_iter()
-                    .map(|(mime, text)| (mime, text.into()))
-                    .collect(),
-            ),
+            Answer::Documentation(forms) => forms.map(|(text, html)| Documentation { text, html }),
             _ => None,
         })
     }
 
-    fn ask(&mut self, request: &Request, question: &Question) -> Result<Answer, Failure> {
+    fn ask(&mut self, request: &Request, question: &Question) -> Result<Answer> {
+        check_depth(request.code).map_err(Error::usage)?;
         let _ = self.hurry.send(());
         while self
             .warming
             .as_ref()
             .is_some_and(|thread| !thread.is_finished())
         {
-            request.cancel.check()?;
+            request.workspace.cancel().check()?;
             std::thread::sleep(POLL_INTERVAL);
         }
         match self.warming.take().and_then(|thread| thread.join().ok()) {
@@ -121,13 +134,12 @@ impl Analyser {
             None => {}
         }
         let evcxr = self.evcxr.as_mut().ok_or_else(|| self.failure.clone())?;
-        let mut silence = Silence;
-        let mut outlet = Outlet::new(&mut silence, request.cancel.clone());
-        let known = evcxr.dependencies().count() - 1;
-        for command in request.dependencies.iter().skip(known) {
-            evcxr.run_command(command, &mut outlet)?;
+        let silence = &mut Silence(request.workspace.cancel().clone());
+        add_companion(evcxr, &self.folder, silence)?;
+        for (name, requirement) in &request.workspace.settings().dependencies {
+            evcxr.ensure(&format!(":dep {name} = {requirement}"), silence)?;
         }
-        evcxr.ask(question, &mut outlet)
+        evcxr.ask(question, silence)
     }
 }
 
@@ -144,7 +156,7 @@ fn warm_up(
     notebook_folder: &Path,
     is_background: bool,
     cancel: Cancel,
-) -> Result<Evcxr, Failure> {
+) -> Result<Evcxr> {
     let sources = match std::env::var_os("RUST_SRC_PATH") {
         Some(folder) => folder.into(),
         None => Compiler::rustc()?
@@ -153,68 +165,68 @@ fn warm_up(
     };
     if !sources.join("core").exists() {
         let fix = "Completion needs the standard library's source: run `rustup component add rust-src`, then restart the kernel.";
-        return Err(Failure::new("Error", fix));
+        return Err(Error::other(fix));
     }
-    let companion = folder.join("dispatch_lab");
-    Companion::write_sources(&companion.join("src"))?;
-    // With no dependencies, nothing has to be downloaded, and much less is held in memory.
-    std::fs::write(
-        companion.join("Cargo.toml"),
-        "[package]\nname = \"dispatch_lab\"\nedition = \"2024\"\n",
-    )?;
-    let mut evcxr = Evcxr::new(Role::Analyser(sources), folder.to_owned(), notebook_folder)?;
+    let mut evcxr = Evcxr::new(folder.to_owned(), notebook_folder, Some(sources));
+    // cargo has downloaded whatever the user asked for.
+    evcxr
+        .environment
+        .push(("CARGO_NET_OFFLINE".into(), "true".into()));
     let group = &evcxr.start()?.group;
     group.lower_priority();
     let _paused_for_timings = is_background.then(|| WarmUp::watch(group)).transpose()?;
-    let mut silence = Silence;
-    let mut outlet = Outlet::new(&mut silence, cancel);
-    let path = toml::Value::from(companion.to_string_lossy().as_ref());
-    evcxr.run_command(
-        &format!(":dep dispatch_lab = {{ path = {path} }}"),
-        &mut outlet,
-    )?;
+    let silence = &mut Silence(cancel);
+    add_companion(&mut evcxr, folder, silence)?;
     let typical = format!("{PRELUDE}let numbers = vec![1];\nnumbers.le");
-    evcxr.ask(
-        &Question::Complete(typical.clone(), typical.len()),
-        &mut outlet,
-    )?;
+    evcxr.ask(&Question::Complete(typical.clone(), typical.len()), silence)?;
     Ok(evcxr)
+}
+
+fn add_companion(evcxr: &mut Evcxr, folder: &Path, silence: &mut Silence) -> Result<()> {
+    let companion = folder.join("dispatch_lab");
+    if !companion.exists() {
+        Companion::write_sources(&companion.join("src"))?;
+        // With no dependencies, nothing has to be downloaded, and much less is held in memory.
+        let manifest = "[package]\nname = \"dispatch_lab\"\nedition = \"2024\"\n";
+        std::fs::write(companion.join("Cargo.toml"), manifest)?;
+    }
+    let path = toml::Value::from(companion.to_string_lossy().as_ref());
+    evcxr.ensure(&format!(":dep dispatch_lab = {{ path = {path} }}"), silence)
 }
 
 /// The cell after the definitions and variables that bear on it, and how far that moves it.
 fn in_context(request: &Request) -> (String, usize) {
-    let (code, _) = blank_commands(request.code);
-    if request.code[..request.cursor]
-        .rsplit('\n')
-        .next()
-        .is_some_and(|line| line.starts_with(':'))
-    {
-        return (request.code.into(), 0);
-    }
+    let (code, session) = (blank_commands(request.code).0, request.session);
     let mut roots = relevant_names(request, &code);
-    let mut variables: Vec<_> = request.state.variables.iter().collect();
-    variables.retain(|(name, _)| roots.contains(*name));
-    roots.extend(
-        variables
-            .iter()
-            .flat_map(|(_, variable)| variable.type_names().iter().cloned()),
-    );
-    let mut definitions = reach(&request.state.definitions, roots, Follow::Compilation).definitions;
-    definitions.sort_by_key(|definition| position(definition));
-    let mut context: String = definitions
-        .iter()
-        .map(|definition| format!("{}\n", definition.plain))
+    let mut variables: Vec<_> = session.variables.iter().collect();
+    variables.retain(|(name, variable)| roots.names.contains(*name) && variable.has_value());
+    for (_, variable) in &variables {
+        roots.extend(&Mentions::of(&variable.type_.text));
+    }
+    let usable = session.usable();
+    let reach = Reach::of(&roots, &usable, &session.files.1, Follow::Compilation);
+    let mut context = single_file(&reach.definitions.into_iter().cloned().collect::<Vec<_>>());
+    // evcxr puts the text inside a function, where the crate's attributes cannot stand.
+    context = context
+        .split_inclusive('\n')
+        .filter(|line| !line.starts_with("#!["))
         .collect();
-    context += PRELUDE;
     for (name, variable) in variables {
         let mutable = if variable.is_mutable { "mut " } else { "" };
-        context += &format!("let {mutable}r#{name}: {};\n", variable.type_text);
+        let is_closure = matches!(&variable.value, Value::Borrower(it) if it.binding.is_closure);
+        let is_nameless = is_closure || variable.type_.text.contains('{');
+        let text = if is_nameless {
+            "_".into()
+        } else {
+            with_static_lifetimes(&variable.type_.text)
+        };
+        context += &format!("let {mutable}r#{name}: {text};\n");
     }
     let lines = code
         .split_inclusive('\n')
         .map(|line| match line.strip_prefix("%timeit") {
             Some(rest) => format!("       {rest}"),
-            None if line.starts_with('%') => super::syntax::lexical::blank(line),
+            None if line.starts_with('%') => blank(line),
             None => line.into(),
         });
     let shift = context.len();
@@ -223,20 +235,25 @@ fn in_context(request: &Request) -> (String, usize) {
 }
 
 /// The words of the cell, and the session's names that the word at the cursor could become.
-fn relevant_names(request: &Request, code: &str) -> Names {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let before = request.code[..request.cursor].trim_end_matches(is_word);
+fn relevant_names(request: &Request, code: &str) -> Mentions {
+    let before = request.code[..request.cursor].trim_end_matches(is_word_character);
     let typed = &request.code[before.len()..request.cursor];
     let is_member = before.ends_with("::") || (before.ends_with('.') && !before.ends_with(".."));
-    let start = format!("{}{typed}", if is_member { "." } else { "" });
-    let definitions = request.state.definitions.iter();
-    let defined =
-        definitions.flat_map(|definition| definition.names.iter().chain(&definition.members));
-    let candidates = defined
-        .chain(request.state.variables.keys())
-        .filter(|name| name.starts_with(&start));
-    code.split(|c| !is_word(c))
-        .map(String::from)
-        .chain(candidates.cloned())
-        .collect()
+    let mut roots = Mentions::of_names(words(code));
+    let is_candidate = |name: &&String| name.starts_with(typed);
+    let definitions = request.session.definitions.iter();
+    if is_member {
+        roots.members.extend(
+            definitions
+                .flat_map(|it| &it.members)
+                .filter(is_candidate)
+                .cloned(),
+        );
+    } else {
+        let names = definitions
+            .flat_map(|it| &it.names)
+            .chain(request.session.variables.keys());
+        roots.names.extend(names.filter(is_candidate).cloned());
+    }
+    roots
 }

@@ -1,395 +1,475 @@
-//! One cell from text to effect. The session's state changes only once the runner has lived through it.
+//! One piece of Rust from text to effect. The session changes only once the runner has lived through it.
 
-use super::builder::Compiled;
-use super::diagnostics::{Diagnostic, without_prelude_paths};
-use super::program::{Program, Writer};
-use super::repairs::{Repairs, Unkept};
-use super::runner::{Ending, Runner};
-use super::runtime::wire::{Done, Fault, Run};
-use super::state::{Loss, State, Variable};
-use super::syntax::{Cell, Generated, Mark};
-use super::{Engine, reports};
-use crate::interpreter::Failure;
-use crate::interpreter::outlet::Outlet;
-use std::collections::BTreeMap;
+use super::compiler::{Compiler, Diagnostic, Library, Repairs, Runtime, diagnostics};
+use super::error::{Error, ErrorKind, Result};
+use super::plan::{Facts, Outcome, Plan, Program, Tools, plan};
+use super::runner::{RunEnding, Runner};
+use super::runtime::wire::{Data, Done, Fault, Run};
+use super::syntax::{Cell, Mentions, Names, Origin, lexical};
+use super::{Bindable, Engine, Listener, Reply, commands, reports};
+use dispatch_lab::toolchain::{Stamps, Workspace};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// Each round mends at least one fault, and most cells need only one.
-const ROUNDS: usize = 256;
+const ROUNDS: usize = 1000;
+const ALWAYS_THERE: [&str; 7] = [
+    "std",
+    "core",
+    "alloc",
+    "proc_macro",
+    "self",
+    "dispatch_lab",
+    "plotters",
+];
+const TOKIO: &str = r#"{ version = "1", features = ["rt", "rt-multi-thread"] }"#;
 
 /// A cell that has compiled.
-pub(super) struct Prepared {
-    pub state: State,
-    losses: Vec<Loss>,
-    program: Program,
-    pub repairs: Repairs,
-    library: PathBuf,
+struct Prepared {
+    cell: Arc<Cell>,
+    plan: Plan,
+    probe: Option<Library>,
+    library: Option<Library>,
     diagnostics: Vec<Diagnostic>,
+    warnings: Vec<String>,
 }
 
 impl Engine {
-    pub(super) fn run_cell(&mut self, cell: &Cell, outlet: &mut Outlet) -> Result<(), Failure> {
-        let prepared = self.compile(cell, outlet)?;
-        let (program, number) = (&prepared.program, cell.origin.number);
-        let warnings = prepared
-            .diagnostics
-            .iter()
-            .filter(|found| found.warns_of(number, program));
-        let mut notes: Vec<String> = warnings
-            .map(|warning| warning.render(number, program))
-            .collect();
-        notes.dedup();
-        notes.extend(reports::set_aside(&prepared.repairs));
-        notes.extend(reports::surprises(cell, &prepared.state));
-        outlet.note(&notes.join("\n\n"));
-
-        let types: BTreeMap<&str, &str> = prepared
-            .diagnostics
-            .iter()
-            .filter_map(|found| found.kept_type(program))
-            .collect();
-        let names_where = |test: fn(Option<&str>) -> bool| -> Vec<String> {
-            let names = program.bindings.iter().map(|binding| binding.name.clone());
-            names
-                .filter(|name| test(types.get(name.as_str()).copied()))
-                .collect()
-        };
-        let dropped = prepared
-            .losses
-            .iter()
-            .filter(|loss| !loss.is_static)
-            .map(|loss| loss.name.clone());
-        let statics = program
-            .definitions
-            .iter()
-            .flat_map(|(definition, ..)| &definition.statics);
+    /// Makes a variable that holds a copy of `value`.
+    pub fn bind<T: Bindable>(
+        &mut self,
+        name: &str,
+        value: &T,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        self.run_cell(String::new(), Names::new(), workspace, listener)?;
+        let number = self.add_origin(String::new()).number;
+        let slot = format!("{name}@{number}");
         let request = Run {
-            library: (!cell.statements.is_empty()).then(|| prepared.library.clone()),
-            discard: dropped.collect(),
-            unnameable: names_where(|text| text.is_none_or(|text| why_unnameable(text).is_some())),
-            pointers: names_where(|text| {
-                text.is_some_and(|text| {
-                    text.starts_with('*') || text.starts_with("std::ptr::NonNull<")
-                })
+            data: Some(Data {
+                slot: slot.clone(),
+                type_path: T::PATH.into(),
+                json: dispatch_lab::json::to_line(value)?,
             }),
-            statics: statics.map(|item| item.symbol.clone()).collect(),
-            echo_panics: program.names.contains("catch_unwind")
-                || program.names.contains(".catch_unwind"),
+            ..Run::default()
         };
-        let mut done = self.run(request, cell, outlet)?;
+        if let Some(fault) = self.run(request, None, workspace, listener)?.fault {
+            return Err(self.describe_fault(fault, number));
+        }
+        listener.note(&reports::losses(&self.session.add_data(
+            name,
+            number,
+            slot,
+            T::PATH,
+        )));
+        Ok(())
+    }
 
-        let mut state = prepared.state;
-        let mut losses = prepared.losses;
-        losses.retain(|loss| loss.is_static || !done.kept.contains(&loss.name));
-        let kept = program
-            .bindings
-            .iter()
-            .filter(|binding| done.kept.contains(&binding.name))
-            .filter_map(|binding| {
-                let variable = Variable::new(
-                    types.get(binding.name.as_str())?.to_string(),
-                    binding.is_mutable,
-                );
-                Some((binding.name.clone(), variable))
-            });
-        state.absorb(
-            cell,
-            kept.collect(),
-            &done.gone,
-            std::mem::take(&mut done.statics),
+    /// `forgets` has the labels of definitions to remove.
+    pub(super) fn run_cell(
+        &mut self,
+        code: String,
+        forgets: Names,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        let origin = self.add_origin(code);
+        let mut facts = Facts {
+            tools: self.update_tools(workspace, listener)?,
+            files_changed: !self.session.files.0.are_fresh(),
+            forgets,
+            neighbours: self.transaction.definitions.clone(),
+            formats: self.formats.clone(),
+            ..Facts::default()
+        };
+        let mut prepared = self.compile(&origin, &mut facts, workspace, listener)?;
+        let result = self.run_prepared(&mut prepared, &facts, workspace, listener);
+        self.last_program = prepared.plan.program.or(self.last_program.take());
+        result
+    }
+
+    fn run_prepared(
+        &mut self,
+        prepared: &mut Prepared,
+        facts: &Facts,
+        workspace: &Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        let Prepared { cell, plan, .. } = prepared;
+        listener.note(
+            &[prepared.warnings.clone(), plan.notes.clone()]
+                .concat()
+                .join("\n\n"),
         );
-        self.state = state;
-        self.report_losses(&losses, outlet);
-        self.account_for_bindings(&done, program, &prepared.repairs, &types, outlet);
-        if let Some(value) = done.value {
-            outlet.result(value);
+        let libraries = [&prepared.probe, &prepared.library];
+        record_files(plan, libraries.into_iter().flatten());
+        let runs = prepared
+            .library
+            .as_ref()
+            .filter(|_| !cell.statements.is_empty());
+        let mut request = Run {
+            discard: plan
+                .losses
+                .iter()
+                .filter_map(|loss| loss.slot.clone())
+                .collect(),
+            echo_panics: plan.program.as_ref().is_some_and(|it| it.catches_panics),
+            ..Run::default()
+        };
+        request.discard.append(&mut plan.released);
+        for (library, ending) in [(prepared.probe.as_ref(), "probe.so"), (runs, "so")] {
+            if let Some(library) = library {
+                let name = format!("libcell-{}.{ending}", cell.origin.number);
+                request.libraries.push(self.install(library, &name, plan)?);
+            }
+        }
+        let types =
+            (plan.program.as_ref()).map(|it| diagnostics::printed_types(&prepared.diagnostics, it));
+        let types = types.unwrap_or_default();
+        let is_pointer =
+            |text: &String| text.starts_with('*') || text.starts_with("std::ptr::NonNull<");
+        let pointers = plan
+            .frame
+            .locals
+            .iter()
+            .filter(|it| types.get(&it.name).is_some_and(is_pointer));
+        request.pointers = pointers.map(|local| local.slot.clone()).collect();
+
+        let mut done = self.run(request, Some(&cell.origin), workspace, listener)?;
+        let report = runs.map(|library| {
+            let outcome = Outcome {
+                types: &types,
+                contents: &library.contents,
+                done: &done,
+            };
+            plan.absorb(cell, facts, &outcome)
+        });
+        let report = report.unwrap_or_default();
+        self.session = std::mem::take(&mut plan.next);
+        // One that the cell has bound anew is not missed.
+        let is_rebound = |name| {
+            plan.frame
+                .locals
+                .iter()
+                .any(|it| it.name == name && it.is_new && done.completed)
+        };
+        plan.losses
+            .retain(|loss| loss.is_static || !is_rebound(loss.name.clone()));
+        listener.note(&reports::losses(
+            &[plan.losses.clone(), report.losses].concat(),
+        ));
+        listener.note(&reports::unkept(&report.unkept));
+        if let Some((text, type_name)) = done.value.take() {
+            let prefix = self
+                .shows_types
+                .then(|| format!(": {} = ", reports::without_paths(&type_name)));
+            listener.reply(Reply::Value(prefix.unwrap_or_default() + &text));
         }
         let Some(fault) = done.fault else {
             return Ok(());
         };
-        if let Fault::Mismatch(names) = &fault {
-            self.drop_variables(names, "its type changed", cell, outlet)?;
+        let mut error = self.describe_fault(fault, cell.origin.number);
+        if !report.gone.is_empty() {
+            let names = reports::list(&report.gone);
+            error.message += &format!("\nGone, since the cell had begun to move it: {names}.");
         }
-        let mut failure = reports::fault(fault, cell, program);
-        let lost: Vec<&String> = done.gone.iter().filter(|_| !done.completed).collect();
-        if !lost.is_empty() {
-            failure.message += &format!(
-                "\nGone, since the cell had begun to move it: {}.",
-                reports::list(lost)
-            );
-        }
-        Err(failure)
+        Err(error)
     }
 
-    /// Compiles the cell, and again for as long as the errors can be mended.
-    pub(super) fn compile(
+    /// Plans and compiles the cell, and again for as long as the errors teach something.
+    fn compile(
         &mut self,
-        cell: &Cell,
-        outlet: &mut Outlet,
-    ) -> Result<Prepared, Failure> {
-        if !cell.parsed_cleanly {
-            self.check_syntax(cell, outlet)?;
-        }
-        let mut repairs = Repairs::default();
+        origin: &Arc<Origin>,
+        facts: &mut Facts,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<Prepared> {
+        let mut cell = Arc::new(Cell::parse(
+            origin,
+            &self.session.definitions,
+            &facts.statement_calls,
+        ));
+        self.check_text(&cell, workspace)?;
+        let has_tokio = workspace.settings().dependencies.contains_key("tokio");
+        facts.awaits = has_tokio && cell.mentions().awaits;
+        let (mut repairs, mut probe, mut warnings) = (Repairs::default(), None, Vec::new());
         for _ in 0..ROUNDS {
-            let forgotten = self
-                .state
-                .definitions
-                .iter()
-                .filter(|old| cell.forgets.contains(&old.label));
-            let removed: Vec<_> = forgotten.chain(&repairs.superseded).cloned().collect();
-            let (mut state, mut losses) = self.state.with_definitions(&cell.definitions, &removed);
-            losses.extend(repairs.unloadable.iter().filter_map(|name| {
-                let cause = format!(
-                    "its type `{}` cannot be named",
-                    without_prelude_paths(&state.variables.remove(name)?.type_text)
-                );
-                Some(Loss::of_variable(name, &cause))
-            }));
-            let writer = Writer {
-                cell,
-                state: &state,
-                repairs: &repairs,
-                formats: &self.formats,
-                companion_names: &self.companion_names,
-            };
-            let program = writer.write();
-            let Some(Compiled {
-                library,
-                diagnostics,
-            }) = self
-                .builder
-                .compile(&program, &state, !cell.statements.is_empty(), outlet)?
-            else {
-                self.update_tools(cell, outlet)?;
-                repairs = Repairs::default();
-                continue;
-            };
-            if let Some(library) = library {
-                if repairs.try_next_suspect() {
+            self.add_implied_dependencies(&cell, facts, workspace, listener)?;
+            let mut plan = plan(&self.session, &cell, facts);
+            let (mut library, mut diagnostics) = (None, Vec::new());
+            if let Some(program) = &plan.program {
+                let compiled = self.compiler(workspace)?.compile(program, workspace)?;
+                (library, diagnostics) = (compiled.library, compiled.diagnostics);
+                if library.is_none() {
+                    let errors: Vec<&Diagnostic> =
+                        diagnostics.iter().filter(|it| it.is_error()).collect();
+                    let calls = facts.statement_calls.len();
+                    if !repairs.learn(facts, &errors, &plan, &cell) {
+                        let error = reports::compile_failure(
+                            &errors,
+                            &compiled.other_output,
+                            &plan,
+                            origin.number,
+                        );
+                        self.last_errors = errors.into_iter().cloned().collect();
+                        self.last_program = plan.program.take();
+                        return Err(error);
+                    }
+                    if facts.statement_calls.len() > calls {
+                        cell = Arc::new(Cell::parse(
+                            origin,
+                            &self.session.definitions,
+                            &facts.statement_calls,
+                        ));
+                    }
                     continue;
                 }
+                listener.note(&compiled.other_output);
+                let names: Vec<&str> = plan
+                    .frame
+                    .locals
+                    .iter()
+                    .map(|local| local.name.as_str())
+                    .collect();
+                let own = diagnostics
+                    .iter()
+                    .filter(|it| it.warns_of(origin.number, program, &names));
+                warnings = own
+                    .map(|warning| warning.render(origin.number, program))
+                    .collect();
+                warnings.dedup();
+            }
+            if plan.is_probe {
+                facts.probe = library.as_ref().map(|it| it.contents.clone());
+                (probe, self.last_program) = (library, plan.program);
+            } else if !repairs.try_next_suspect(facts) {
                 return Ok(Prepared {
-                    state,
-                    losses,
-                    program,
-                    repairs,
+                    probe: probe.filter(|_| facts.probe.is_some()),
+                    cell,
+                    plan,
                     library,
                     diagnostics,
+                    warnings,
                 });
             }
-            let errors: Vec<&Diagnostic> = diagnostics
-                .iter()
-                .filter(|found| found.is_error())
-                .collect();
-            if !repairs.learn(&errors, &program, cell) {
-                let mut departed = self.departed.clone();
-                departed.extend(losses.into_iter().map(|loss| (loss.name, loss.cause)));
-                let mut failure =
-                    reports::compile_failure(&errors, &program, cell, &repairs, &departed);
-                failure.message += &reports::near_names(&errors, &state);
-                self.last_errors = errors.into_iter().cloned().collect();
-                return Err(failure);
-            }
-            if !program.has_companion {
-                let missing = errors.iter().filter_map(|error| error.unresolved_name());
-                self.companion_names.extend(missing.map(String::from));
-            }
         }
-        Err(Failure::new(
-            "CompileError",
-            "The cell's variables could not be sorted out. Put some of its code in a block.",
-        ))
+        let message =
+            "The cell's variables could not be sorted out. Put some of its code in a block.";
+        Err(Error::new(ErrorKind::Compile, message))
     }
 
-    /// Drops whatever the old compiler or the old dependencies had made.
-    pub(super) fn update_tools(&mut self, cell: &Cell, outlet: &mut Outlet) -> Result<(), Failure> {
-        let change = self.builder.update_tools(outlet)?;
-        self.source = None;
-        if change.is_new_compiler {
-            self.runner = None;
-            let losses = self.state.lose_all("the toolchain changed");
-            self.report_losses(&losses, outlet);
-        } else if !change.changed.is_empty() {
-            let losses = self
-                .state
-                .change_dependencies(&change.changed, &change.unchanged);
-            self.report_losses(&losses, outlet);
-            let discard = losses
-                .into_iter()
-                .filter(|loss| !loss.is_static)
-                .map(|loss| loss.name)
+    /// Refuses what does not parse, in rustc's words, and what plain cells cannot do.
+    fn check_text(&mut self, cell: &Cell, workspace: &Workspace) -> Result<()> {
+        if !cell.is_clean {
+            let program = Program::syntax_check(&cell.origin);
+            let compiled = self.compiler(workspace)?.compile(&program, workspace)?;
+            let errors: Vec<&Diagnostic> = compiled
+                .diagnostics
+                .iter()
+                .filter(|it| it.is_error())
                 .collect();
-            self.run(
-                Run {
-                    discard,
-                    ..Run::default()
-                },
-                cell,
-                outlet,
-            )?;
+            let message = if compiled.library.is_none() {
+                reports::errors(
+                    &errors,
+                    &compiled.other_output,
+                    &program,
+                    cell.origin.number,
+                )
+                .join("\n\n")
+            } else if lexical::open_brackets(&cell.origin.code) != Some(0) {
+                "error: the cell closes a bracket that it did not open".into()
+            } else if !cell.is_whole {
+                "error: the kernel cannot read the cell's syntax, though rustc can. Try a `%%rust` cell.".into()
+            } else {
+                String::new()
+            };
+            if !message.is_empty() {
+                return Err(Error::new(ErrorKind::Compile, message));
+            }
+        }
+        if cell
+            .definitions
+            .iter()
+            .any(|it| it.tokens.contains("# [ global_allocator ]"))
+        {
+            return Err(Error::usage(
+                "Plain cells share one standard library, and so its allocator. Put `#[global_allocator]` in a `%%rust` cell.",
+            ));
+        }
+        match cell.repeated_macro() {
+            Some(name) => Err(Error::usage(format!(
+                "The cell defines the macro `{name}` twice, and a session keeps one of each name. Rename one."
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// As in evcxr, `extern crate` adds a dependency, and `.await` adds tokio.
+    fn add_implied_dependencies(
+        &mut self,
+        cell: &Cell,
+        facts: &mut Facts,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        let named = cell.crates.iter().map(|name| (name.as_str(), "\"*\""));
+        for (name, requirement) in named.chain(facts.awaits.then_some(("tokio", TOKIO))) {
+            let mut aliases = workspace
+                .dependencies()
+                .crates()
+                .iter()
+                .flat_map(|it| &it.alias);
+            if !ALWAYS_THERE.contains(&name) && aliases.all(|alias| alias != name) {
+                commands::configure(workspace, listener, |settings| {
+                    settings
+                        .dependencies
+                        .insert(name.into(), requirement.into());
+                })?;
+                (facts.tools, facts.probe) = (self.update_tools(workspace, listener)?, None);
+            }
         }
         Ok(())
     }
 
-    fn check_syntax(&mut self, cell: &Cell, outlet: &mut Outlet) -> Result<(), Failure> {
-        let (origin, end) = (&cell.origin, cell.origin.code.trim_end().len());
-        let mut text = Generated::default();
-        text.glue("#[cfg(false)] fn cell() {");
-        text.copy(origin, 0..origin.code.len());
-        text.push(Mark::StandsFor(origin.clone(), end..end), "\n}\n");
-        let program = Program::of(text);
-        let compiled = loop {
-            match self.builder.compile(&program, &self.state, false, outlet)? {
-                Some(compiled) => break compiled,
-                None => self.update_tools(cell, outlet)?,
+    /// Catches up with the workspace's compiler and dependencies.
+    fn update_tools(
+        &mut self,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<Tools> {
+        self.refresh(workspace, listener)?;
+        let rustc = workspace.rustc()?;
+        if self
+            .compiler
+            .as_ref()
+            .is_none_or(|old| old.runtime.rustc != rustc)
+        {
+            if !Runtime::is_cached(workspace) {
+                listener.note("Building the dispatch_lab crate for cells. This happens once, and takes about a minute.");
             }
-        };
-        let errors: Vec<&Diagnostic> = compiled
-            .diagnostics
-            .iter()
-            .filter(|found| found.is_error())
-            .collect();
-        match compiled.library {
-            Some(_) if super::syntax::lexical::open_brackets(&origin.code) == Some(0) => Ok(()),
-            Some(_) => Err(Failure::new(
-                "CompileError",
-                "error: the cell closes a bracket that it did not open",
-            )),
-            None => Err(reports::compile_failure(
-                &errors,
-                &program,
-                cell,
-                &Repairs::default(),
-                &BTreeMap::new(),
-            )),
+            if self.compiler.replace(Compiler::new(workspace)?).is_some() {
+                listener.note(&reports::losses(&self.lose_values("the toolchain changed")));
+            }
         }
+        Ok(self.compiler(workspace)?.tools(workspace)?)
     }
 
-    /// An `Err` leaves the runner as it was before, or gone with `self.state` emptied to match.
-    fn run(&mut self, request: Run, cell: &Cell, outlet: &mut Outlet) -> Result<Done, Failure> {
-        let has_work = request.library.is_some() || !request.discard.is_empty();
-        let Some((_, runtime)) = self.builder.tools().filter(|_| has_work) else {
+    fn compiler(&mut self, workspace: &Workspace) -> Result<&mut Compiler> {
+        let compiler = self
+            .compiler
+            .take()
+            .map_or_else(|| Compiler::new(workspace), Ok)?;
+        Ok(self.compiler.insert(compiler))
+    }
+
+    fn install(&self, library: &Library, name: &str, plan: &mut Plan) -> Result<PathBuf> {
+        let last_known = plan.next.statics_made;
+        let numbers = plan.next.add_statics(&library.contents);
+        let path = self.work.join(name);
+        dispatch_lab::settings::private_folder(self.work.clone())?;
+        library.install(&path, &numbers, last_known)?;
+        Ok(path)
+    }
+
+    /// After an `Err`, the runner and the session are as they were before the whole cell, or both
+    /// are without values.
+    pub(super) fn run(
+        &mut self,
+        mut request: Run,
+        origin: Option<&Origin>,
+        workspace: &Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<Done> {
+        if request.libraries.is_empty() && request.discard.is_empty() && request.data.is_none() {
             return Ok(Done::default());
-        };
+        }
+        request.environment = workspace
+            .settings()
+            .environment
+            .clone()
+            .into_iter()
+            .collect();
         let runner = match self.runner.take() {
             Some(runner) => runner,
-            None => Runner::spawn(self.options.apply_to(&mut runtime.runner()))?,
+            None => {
+                Runner::spawn(workspace.prepare(&mut self.compiler(workspace)?.runtime.runner()))?
+            }
         };
-        match self.runner.insert(runner).run(request, outlet)? {
-            Ending::Done(done) => Ok(done),
-            Ending::Restored {
-                status,
-                line,
-                lacks,
-            } => Err(reports::restored(status, line, &lacks, cell)),
-            Ending::Lost => {
-                self.runner = None;
-                let losses = self.state.lose_all("the process that held it was killed");
-                self.report_losses(&losses, outlet);
-                Err(Failure::new(
-                    "Crash",
+        match self.runner.insert(runner).run(request, listener)? {
+            RunEnding::Done(done) => Ok(done),
+            RunEnding::Restored(restored) => {
+                self.session = self.transaction.start.clone();
+                Err(reports::restored(
+                    &restored,
+                    origin.map_or("", |it| &it.code),
+                ))
+            }
+            RunEnding::Lost => {
+                self.report_lost_runner(listener);
+                Err(Error::new(
+                    ErrorKind::Crash,
                     "The process that runs cells was killed. Definitions are kept.",
                 ))
             }
         }
     }
 
-    fn drop_variables(
-        &mut self,
-        names: &[String],
-        cause: &str,
-        cell: &Cell,
-        outlet: &mut Outlet,
-    ) -> Result<(), Failure> {
-        self.state.variables.retain(|name, _| !names.contains(name));
-        let losses: Vec<Loss> = names
-            .iter()
-            .map(|name| Loss::of_variable(name, cause))
-            .collect();
-        self.report_losses(&losses, outlet);
-        self.run(
-            Run {
-                discard: names.to_vec(),
-                ..Run::default()
-            },
-            cell,
-            outlet,
-        )
-        .map(drop)
+    pub(super) fn report_lost_runner(&mut self, listener: &mut dyn Listener) {
+        listener.note(&reports::losses(
+            &self.lose_values("the process that held it was killed"),
+        ));
     }
 
-    fn report_losses(&mut self, losses: &[Loss], outlet: &mut Outlet) {
-        outlet.note(&reports::losses(losses).join("\n"));
-        self.departed.extend(
-            losses
-                .iter()
-                .map(|loss| (loss.name.clone(), loss.cause.clone())),
-        );
-    }
-
-    /// Says which bindings were not kept, and remembers why each name is gone.
-    fn account_for_bindings(
-        &mut self,
-        done: &Done,
-        program: &Program,
-        repairs: &Repairs,
-        types: &BTreeMap<&str, &str>,
-        outlet: &mut Outlet,
-    ) {
-        self.departed.extend(
-            done.gone
-                .iter()
-                .map(|name| (name.clone(), "an earlier cell moved it".into())),
-        );
-        let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for name in program
-            .bindings
-            .iter()
-            .rev()
-            .map(|binding| &binding.name)
-            .filter(|name| !done.kept.contains(*name))
-        {
-            let reason = match repairs.unkept.get(name).copied() {
-                _ if !done.completed => Some("the cell that bound it did not finish"),
-                _ if done.dangling.contains(name) => {
-                    Some("it points to a variable, and variables move between cells")
-                }
-                Some(unkept) => Unkept::reason(unkept),
-                None => Some(
-                    types
-                        .get(name.as_str())
-                        .and_then(|text| why_unnameable(text))
-                        .unwrap_or("its type is not known"),
-                ),
-            };
-            self.departed.insert(
-                name.clone(),
-                reason.unwrap_or("an earlier cell moved it").into(),
-            );
-            if let Some(reason) = reason.filter(|_| done.completed || done.fault.is_none()) {
-                by_reason.entry(reason).or_default().push(name);
+    /// `number` is that of the cell that was running.
+    pub(super) fn describe_fault(&mut self, fault: Fault, number: usize) -> Error {
+        let located = |place| reports::locate(place, number, &self.origins);
+        match &fault {
+            Fault::Panic { message, place } => Error::new(
+                ErrorKind::Panic,
+                format!("panicked: {message}{}", located(place)),
+            ),
+            Fault::QuestionMark { message, place } => Error::new(
+                ErrorKind::Stopped,
+                format!("`?` met an error: {message}{}", located(place)),
+            ),
+            Fault::Load(message) => Error::new(ErrorKind::Link, message),
+            Fault::Mismatch(slot) => {
+                let name = self.session.abandon(slot);
+                Error::other(format!(
+                    "The cell did not run. Dropped `{name}`, because its type changed."
+                ))
             }
-        }
-        for (reason, names) in by_reason {
-            outlet.note(&format!(
-                "Not kept for later cells: {} ({reason}).",
-                reports::list(names)
-            ));
         }
     }
 }
 
-fn why_unnameable(type_text: &str) -> Option<&'static str> {
-    if type_text.contains("dispatch_lab_cell::") {
-        Some("its type is local to a block")
-    } else if type_text.contains("{closure") || type_text.contains("{async") {
-        Some("a closure's type has no name; a `Box<dyn Fn>` or an `fn` pointer would be kept")
-    } else if type_text.contains('{') {
-        Some("a function item's type has no name; an `fn` pointer would be kept")
-    } else {
-        type_text
-            .contains("impl ")
-            .then_some("an `impl Trait` type has no name; a `Box<dyn Trait>` would be kept")
+/// Notes the files that the definitions of `plan` have read, so that an edit is noticed.
+fn record_files<'a>(plan: &mut Plan, libraries: impl Iterator<Item = &'a Library>) {
+    if !plan
+        .next
+        .definitions
+        .iter()
+        .any(|it| it.mentions.reads_files)
+    {
+        plan.next.files = Default::default();
+        return;
     }
+    let (known, _) = &*plan.next.files;
+    let mut paths: Vec<PathBuf> = known.paths().cloned().collect();
+    let read = libraries.flat_map(|library| library.built.inputs().paths());
+    let new: Vec<PathBuf> = read.filter(|path| !paths.contains(path)).cloned().collect();
+    if known.are_fresh() && new.is_empty() || !plan.has_checked_all {
+        return;
+    }
+    paths.extend(new);
+    let mut mentions = Mentions::default();
+    // One that is not text is not code either.
+    for text in paths
+        .iter()
+        .filter_map(|path| std::fs::read_to_string(path).ok())
+    {
+        mentions.extend(&Mentions::of(&text));
+    }
+    plan.next.files = Arc::new((Stamps::of(paths), mentions));
 }

@@ -1,8 +1,7 @@
 //! A long-lived child process that the kernel talks to in lines of JSON.
 
 use super::runtime::wire::CONTROL_DESCRIPTOR;
-use crate::interpreter::console::Console;
-use crate::interpreter::outlet::Outlet;
+use crate::console::{Console, Terminal};
 use dispatch_lab::process::Group;
 use dispatch_lab::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
@@ -48,12 +47,15 @@ impl Helper {
         let _ = self.socket.get_mut().write_all(line.as_bytes());
     }
 
-    /// The next reply, while the helper's output goes to `outlet`; `None` if the helper has ended.
-    pub fn receive<T: DeserializeOwned>(&mut self, outlet: &mut Outlet) -> Result<Option<T>> {
+    /// The next reply, while the helper's output goes to `terminal`; `None` if the helper has ended.
+    pub fn receive<T: DeserializeOwned>(
+        &mut self,
+        terminal: &mut dyn Terminal,
+    ) -> Result<Option<T>> {
         loop {
             let watched = self.socket.get_ref().as_fd();
             if self.socket.buffer().is_empty()
-                && !self.console.wait_for(watched, self.group.id(), outlet)?
+                && !self.console.wait_for(watched, self.group.id(), terminal)?
             {
                 return Err(Error::Interrupted);
             }

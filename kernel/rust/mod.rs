@@ -1,19 +1,17 @@
-//! Plain Rust cells. The only code that knows evcxr.
+//! Plain Rust cells: text in, plain results out. The only code that knows evcxr.
 //!
-//! A cell is parsed (`syntax`), compared with what the session holds (`state`), written out with the
-//! definitions that it needs (`program`), built through evcxr (`builder`) and loaded into a process
-//! that can fall back on a copy of itself (`runner`, `runtime`).
+//! A cell is parsed (`syntax`), planned against what the session holds (`plan`), compiled
+//! (`compiler`) and loaded into a process that can fall back on a copy of itself (`runner`, `runtime`).
 
 mod analyser;
-mod builder;
 mod commands;
-mod diagnostics;
+mod compiler;
+mod configuration;
+mod error;
 mod evcxr;
 mod execute;
 mod helper;
-mod libraries;
-mod program;
-mod repairs;
+mod plan;
 mod reports;
 mod runner;
 #[expect(
@@ -22,272 +20,208 @@ mod runner;
     reason = "cells use it; here it is only checked, but for `wire`"
 )]
 mod runtime;
-mod state;
+mod stall;
 mod syntax;
+mod transaction;
 
 pub use self::evcxr::run_as_collaborator;
+pub use analyser::{Completions, Documentation};
+pub use error::{Error, ErrorKind};
 pub use runtime::Bindable;
-pub use syntax::lexical::{blank_commands, completeness, ends_a_statement, is_identifier};
+pub use syntax::lexical::{
+    Completeness, blank_commands, completeness, ends_a_statement, is_identifier,
+};
+pub use transaction::Ending;
 
-use crate::interpreter::outlet::Outlet;
-use crate::interpreter::{Bundle, Completions, Failure, Options};
+use crate::console::Terminal;
 use analyser::{Analyser, Request};
-use builder::Builder;
+use compiler::{Compiler, Diagnostic, Runtime};
 use dispatch_lab::process::Cancel;
-use dispatch_lab::toolchain::{Cache, Compiler, Source, Workspace};
-use libraries::Runtime;
+use dispatch_lab::toolchain::{Cache, Source, Workspace};
+use error::Result;
+use plan::{Formats, MAIN_FILE, Program, Session};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use syntax::{Cell, Definition, Origin, lexical};
+use syntax::{Names, Origin, lexical};
 
-const ALWAYS_THERE: [&str; 6] = ["std", "core", "alloc", "self", "dispatch_lab", "plotters"];
+/// Where a cell's results go, in order with what it prints.
+pub trait Listener: Terminal {
+    fn reply(&mut self, reply: Reply);
+}
+
+pub enum Reply {
+    /// Of the cell's final expression.
+    Value(String),
+    /// What a command says.
+    Text(String),
+    Documentation(Documentation),
+    /// Each with its type.
+    Variables(Vec<[String; 2]>),
+}
 
 /// Builds what cells link to, so that the first cell does not have to.
 pub fn prebuild(cache: &Cache, cancel: &Cancel) -> dispatch_lab::Result<()> {
-    Runtime::build(cache, Compiler::rustc()?, cancel).map(drop)
+    let workspace = Workspace::new()?.with_cache(cache.clone());
+    Compiler::new(&workspace.with_cancel(cancel.clone())).map(drop)
 }
 
 pub fn is_prebuilt(cache: &Cache) -> bool {
-    Compiler::rustc().is_ok_and(|rustc| Runtime::is_cached(cache, &rustc))
+    Workspace::new().is_ok_and(|workspace| Runtime::is_cached(&workspace.with_cache(cache.clone())))
 }
 
 pub struct Engine {
-    state: state::State,
+    session: Session,
+    transaction: transaction::Transaction,
+    compiler: Option<Compiler>,
     runner: Option<runner::Runner>,
-    builder: Builder,
     analyser: Analyser,
-    options: Options,
-    formats: commands::Formats,
-    cancel: Cancel,
-    cells_seen: usize,
-    /// Names that call for the companion crate. The compiler teaches those of its prelude.
-    companion_names: syntax::Names,
-    /// Why each variable that once existed is gone, to explain a later "cannot find value".
-    departed: BTreeMap<String, String>,
-    last_errors: Vec<diagnostics::Diagnostic>,
-    /// The last result of `definitions_as_source`, and the definitions that it was made from.
-    source: Option<(Vec<Arc<Definition>>, Source)>,
+    /// Holds the libraries of cells, which stay so that their symbols can be read.
+    work: PathBuf,
+    is_configured: bool,
+    formats: Formats,
+    shows_types: bool,
+    shows_timing: bool,
+    /// Every cell so far by its number, for the lines of panics.
+    origins: BTreeMap<usize, Arc<Origin>>,
+    last_errors: Vec<Diagnostic>,
+    last_program: Option<Program>,
 }
 
 impl Engine {
-    pub fn new(work: &Path, options: &Options, workspace: &Workspace) -> Result<Self, Failure> {
-        Ok(Self {
-            state: state::State::default(),
+    /// Returns at once. If `is_interactive`, someone may ask for completions, so the analyser warms up.
+    pub fn new(work: &Path, notebook_folder: &Path, is_interactive: bool) -> Self {
+        Self {
+            session: Session::default(),
+            transaction: transaction::Transaction::default(),
+            compiler: None,
             runner: None,
-            builder: Builder::new(work, &options.folder, workspace.cache().clone())?,
             analyser: Analyser::new(
                 work.join("analyser"),
-                options.folder.clone(),
-                options.interactive,
+                notebook_folder.to_owned(),
+                is_interactive,
             ),
-            options: options.clone(),
-            formats: commands::Formats::default(),
-            cancel: workspace.cancel().clone(),
-            cells_seen: 0,
-            companion_names: ["dispatch_lab", "dispatch_runtime", "plotters"]
-                .map(String::from)
-                .into(),
-            departed: BTreeMap::new(),
+            work: work.to_owned(),
+            is_configured: false,
+            formats: Formats::default(),
+            shows_types: false,
+            shows_timing: false,
+            origins: BTreeMap::new(),
             last_errors: Vec::new(),
-            source: None,
-        })
+            last_program: None,
+        }
     }
 
-    pub fn execute(&mut self, code: &str, outlet: &mut Outlet) -> Result<(), Failure> {
+    /// Runs some Rust, between [`begin`](Self::begin) and [`end`](Self::end).
+    pub fn execute(
+        &mut self,
+        code: &str,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
         let start = std::time::Instant::now();
         let (code, commands) = lexical::blank_commands(code);
         if code.trim_start().starts_with("#include") {
-            return Err(Failure::usage(
+            return Err(Error::usage(
                 "A plain cell is Rust. Start a C++ cell with the line `%%cpp`.",
             ));
         }
-        if lexical::is_too_deep(&code) {
-            return Err(Failure::usage(format!(
-                "Brackets nest more than {} deep.",
-                lexical::NESTING_LIMIT
-            )));
-        }
-        for command in &commands {
-            self.run_command(command, outlet)?;
-        }
-        let cell = self.parse(code);
-        if cell
-            .definitions
-            .iter()
-            .any(|definition| definition.mentions.all.contains(".global_allocator"))
+        lexical::check_depth(&code).map_err(Error::usage)?;
+        self.load_configuration_once(workspace, listener)?;
+        let settings = workspace.settings().clone();
+        self.run_commands(&commands, workspace, listener)?;
+        // What new settings cost is told by the cell that chose them.
+        let is_in_use = self.compiler.is_some() || !workspace.dependencies().crates().is_empty();
+        if !lexical::tokens(&code).is_empty()
+            || lexical::open_brackets(&code) != Some(0)
+            || is_in_use && settings != *workspace.settings()
         {
-            return Err(Failure::usage(
-                "Plain cells share one standard library, and so its allocator. Put `#[global_allocator]` in a `%%rust` cell.",
-            ));
+            self.run_cell(code, Names::new(), workspace, listener)?;
         }
-        if commands.iter().any(|command| command.starts_with(':'))
-            || !cell.crates.is_empty()
-            || cell.awaits
-        {
-            self.update_tools(&cell, outlet)?;
-            self.add_implied_dependencies(&cell, outlet)?;
-        }
-        let is_empty = cell.statements.is_empty()
-            && cell.definitions.is_empty()
-            && cell.implemented.is_empty();
-        if !cell.parsed_cleanly || !is_empty {
-            self.run_cell(&cell, outlet)?;
-        }
-        if self.formats.shows_timing {
-            outlet.note(&format!("Took {} ms", start.elapsed().as_millis()));
+        if self.shows_timing {
+            listener.note(&format!("Took {} ms", start.elapsed().as_millis()));
         }
         Ok(())
     }
 
-    /// Makes a variable that holds a copy of `value`.
-    pub fn bind<T: Bindable>(
+    /// Brings the workspace's dependencies up to date with their files.
+    pub fn refresh(
         &mut self,
-        name: &str,
-        value: &T,
-        outlet: &mut Outlet,
-    ) -> Result<(), Failure> {
-        let file = self.builder.folder().join("value.json");
-        std::fs::write(
-            &file,
-            serde_json::to_vec(value).map_err(std::io::Error::from)?,
-        )?;
-        let read = format!("<::{} as ::dispatch_runtime::Bindable>::read_json", T::PATH);
-        let cell = self.parse(format!("let {name} = {read}({file:?});"));
-        self.run_cell(&cell, outlet)
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<()> {
+        self.load_configuration_once(workspace, listener)?;
+        commands::configure(workspace, listener, |_| ())
     }
 
     /// Every definition that compiles, as one stand-alone file.
-    pub fn definitions_as_source(&mut self, outlet: &mut Outlet) -> Result<Source, Failure> {
-        let all = self.state.definitions.clone();
-        let is_same = |old: &[Arc<Definition>]| {
-            old.len() == all.len() && old.iter().zip(&all).all(|(old, new)| Arc::ptr_eq(old, new))
-        };
-        if let Some((_, source)) = self.source.as_ref().filter(|(old, _)| is_same(old)) {
-            return Ok(source.clone());
-        }
-        let mut everything = self.parse(String::new());
-        everything.also_mentions = all
-            .iter()
-            .flat_map(|definition| definition.names.iter().cloned())
-            .collect();
-        let repairs = self.compile(&everything, outlet)?.repairs;
-        outlet.note(&reports::set_aside(&repairs).collect::<Vec<_>>().join("\n"));
-        let mut usable = all.clone();
-        usable.retain(|definition| {
-            repairs
-                .set_aside
-                .iter()
-                .all(|(broken, _)| !Arc::ptr_eq(broken, definition))
-        });
-        usable.sort_by_key(|definition| program::position(definition));
-        let mut text = String::from(program::PREAMBLE);
-        text.extend(
-            usable
-                .iter()
-                .map(|definition| format!("{}\n", definition.plain)),
-        );
-        let mut source = Source::new(program::MAIN_FILE, text + program::PRELUDE)?;
-        if let Some((toolset, _)) = self.builder.tools()
-            && toolset
-                .dependencies
-                .keys()
-                .any(|name| source.text.contains(name))
-        {
-            source.flags = toolset.dependency_arguments();
-            // The cache goes by the text, which must change when a dependency is rebuilt.
-            source.text += &format!("// {:?}\n", toolset.dependencies);
-        }
-        Ok(self.source.insert((all, source)).1.clone())
+    pub fn definitions_as_source(
+        &mut self,
+        workspace: &mut Workspace,
+        listener: &mut dyn Listener,
+    ) -> Result<Source> {
+        self.run_cell(String::new(), Names::new(), workspace, listener)?;
+        listener.note(&self.session.notes_on_broken().join("\n"));
+        Ok(Source::new(
+            MAIN_FILE,
+            plan::single_file(&self.session.usable()),
+        )?)
     }
 
-    pub fn complete(&mut self, code: &str, cursor: usize) -> Result<Completions, Failure> {
-        let dependencies = self.builder.evcxr.dependencies().cloned().collect();
-        self.analyser.complete(&Request {
-            state: &self.state,
-            dependencies,
-            code,
-            cursor,
-            cancel: &self.cancel,
-        })
+    pub fn complete(
+        &mut self,
+        code: &str,
+        cursor: usize,
+        workspace: &Workspace,
+    ) -> Result<Completions> {
+        match commands::complete(code, cursor) {
+            Some(completions) => Ok(completions),
+            None => self.analyser.complete(&Request {
+                session: &self.session,
+                workspace,
+                code,
+                cursor,
+            }),
+        }
     }
 
-    pub fn inspect(&mut self, code: &str, cursor: usize) -> Result<Option<Bundle>, Failure> {
-        let dependencies = self.builder.evcxr.dependencies().cloned().collect();
+    pub fn inspect(
+        &mut self,
+        code: &str,
+        cursor: usize,
+        workspace: &Workspace,
+    ) -> Result<Option<Documentation>> {
         self.analyser.inspect(&Request {
-            state: &self.state,
-            dependencies,
+            session: &self.session,
+            workspace,
             code,
             cursor,
-            cancel: &self.cancel,
         })
     }
 
     pub fn defined_names(&self) -> impl Iterator<Item = String> {
-        let names = self
-            .state
-            .definitions
-            .iter()
-            .flat_map(|definition| &definition.names);
-        names.map(|name| name.trim_start_matches('.').to_owned())
+        let definitions = self.session.definitions.iter();
+        definitions
+            .flat_map(|it| it.names.iter().chain(&it.members))
+            .cloned()
     }
 
     /// The version of rustc and the flags that shape its code, once a cell has been compiled.
     pub fn compiler_used(&self) -> Option<(String, Vec<String>)> {
-        let (toolset, runtime) = self.builder.tools()?;
-        let shapes_code = |flag: &&String| {
-            [
-                "-Copt-level",
-                "-Cdebug-assertions",
-                "-Coverflow-checks",
-                "-Ctarget",
-                "--edition",
-            ]
-            .iter()
-            .any(|start| flag.starts_with(start))
-        };
+        let (version, flags) = self.session.tools.as_ref()?.flags.split_first()?;
         Some((
-            runtime.rustc.version.clone(),
-            toolset.flags.iter().filter(shapes_code).cloned().collect(),
+            version.clone(),
+            [flags, &["--edition=2024".into()]].concat(),
         ))
     }
 
-    fn parse(&mut self, code: String) -> Cell {
-        self.cells_seen += 1;
-        Cell::parse(
-            Origin {
-                number: self.cells_seen,
-                code,
-            },
-            &self.state.definitions,
-        )
-    }
-
-    /// As in evcxr, `extern crate` adds a dependency, and `.await` adds tokio.
-    fn add_implied_dependencies(
-        &mut self,
-        cell: &Cell,
-        outlet: &mut Outlet,
-    ) -> Result<(), Failure> {
-        let named = cell.crates.iter().map(|name| (name.as_str(), "\"*\""));
-        let tokio = cell.awaits.then_some((
-            "tokio",
-            "{ version = \"1\", features = [\"rt\", \"rt-multi-thread\"] }",
-        ));
-        for (name, requirement) in named
-            .chain(tokio)
-            .filter(|(name, _)| !ALWAYS_THERE.contains(name))
-        {
-            if self
-                .builder
-                .tools()
-                .is_none_or(|(toolset, _)| !toolset.dependencies.contains_key(name))
-            {
-                self.builder
-                    .evcxr
-                    .run_command(&format!(":dep {name} = {requirement}"), outlet)?;
-            }
-        }
-        Ok(())
+    fn add_origin(&mut self, code: String) -> Arc<Origin> {
+        let origin = Arc::new(Origin {
+            number: self.origins.len() + 1,
+            id: self.transaction.id.clone(),
+            code,
+        });
+        self.origins.insert(origin.number, origin.clone());
+        origin
     }
 }

@@ -1,121 +1,93 @@
 //! What the user is told when a cell fails or a variable cannot stay.
 
-use super::diagnostics::Diagnostic;
-use super::program::Program;
-use super::repairs::{Repairs, is_about_variables};
-use super::runner::describe_lacks;
-use super::runtime::wire::{Fault, Place};
-use super::state::{Loss, State};
-use super::syntax::{Cell, Definition, Kind};
-use crate::interpreter::Failure;
+use super::compiler::Diagnostic;
+use super::error::{Error, ErrorKind};
+use super::plan::{Loss, Plan, Program};
+use super::runner::{Cause, Restored, describe_lacks};
+use super::runtime::wire::Place;
+use super::syntax::Origin;
 use dispatch_lab::process::describe_exit;
+use regex::Regex;
 use std::collections::BTreeMap;
-use std::process::ExitStatus;
+use std::sync::{Arc, LazyLock};
 
 /// Beyond these, further errors are mostly echoes.
 const ERRORS_SHOWN: usize = 20;
 
+/// `other_output` is what rustc printed apart from its diagnostics.
 pub fn compile_failure(
-    errors: &[&Diagnostic],
-    program: &Program,
-    cell: &Cell,
-    repairs: &Repairs,
-    departed: &BTreeMap<String, String>,
-) -> Failure {
-    let (glue, users): (Vec<&Diagnostic>, Vec<&Diagnostic>) = errors
-        .iter()
-        .partition(|error| is_about_variables(error, program));
+    all: &[&Diagnostic],
+    other_output: &str,
+    plan: &Plan,
+    number: usize,
+) -> Error {
+    let empty = Program::default();
+    let program = plan.program.as_ref().unwrap_or(&empty);
+    let (glue, users): (Vec<&Diagnostic>, Vec<&Diagnostic>) =
+        all.iter().partition(|it| it.is_about_variables(program));
     let shown = if users.is_empty() { glue } else { users };
-    let mut parts: Vec<String> = shown
+    let mut parts = errors(&shown, other_output, program, number);
+    let is_missed = |name: &str| shown.iter().any(|error| error.misses(name, program));
+    let departed = plan
+        .next
+        .departed
+        .iter()
+        .filter(|(name, _)| is_missed(name));
+    parts.extend(departed.map(|(name, why)| format!("note: `{name}` is gone, because {why}.")));
+    let wanted = shown
+        .iter()
+        .find(|it| it.code() == "E0425")
+        .and_then(|it| it.message.split('`').nth(1));
+    // rustc sees only the variables that the cell names, so it cannot offer the others itself.
+    let near = wanted.map(|wanted| {
+        let known = plan
+            .next
+            .variables
+            .iter()
+            .filter(|(_, variable)| variable.has_value());
+        dispatch_lab::suggest(
+            wanted,
+            known.map(|(name, _)| name).filter(|name| *name != wanted),
+        )
+    });
+    parts.extend(
+        near.map(|text| text.trim().to_owned())
+            .filter(|text| !text.is_empty()),
+    );
+    parts.extend(plan.set_aside.iter().cloned());
+    let is_link = shown.iter().any(|error| error.is_link_error());
+    Error::new(
+        if is_link {
+            ErrorKind::Link
+        } else {
+            ErrorKind::Compile
+        },
+        parts.join("\n\n"),
+    )
+}
+
+pub fn errors(
+    errors: &[&Diagnostic],
+    other_output: &str,
+    program: &Program,
+    number: usize,
+) -> Vec<String> {
+    let mut parts: Vec<String> = errors
         .iter()
         .take(ERRORS_SHOWN)
-        .map(|error| error.render(cell.origin.number, program))
+        .map(|it| it.render(number, program))
         .collect();
     parts.dedup();
-    let is_missing = |name: &String| {
-        shown.iter().any(|error| {
-            error
-                .message
-                .contains(&format!("cannot find value `{name}`"))
-        })
-    };
-    parts.extend(
-        departed
-            .iter()
-            .filter(|(name, _)| is_missing(name))
-            .map(|(name, why)| format!("note: `{name}` is gone, because {why}.")),
-    );
-    parts.extend(set_aside(repairs));
     if parts.is_empty() {
-        parts.push("The compiler stopped without a message; it may have run out of memory.".into());
+        parts.push(format!(
+            "The compiler stopped without an error of the cell's.\n{other_output}"
+        ));
     }
-    let name = if shown
-        .iter()
-        .any(|error| error.message.starts_with("linking with"))
-    {
-        "LinkError"
-    } else {
-        "CompileError"
-    };
-    Failure::new(name, parts.join("\n\n"))
-}
-
-/// The compiler sees only the definitions that a cell names, so it cannot offer the others itself.
-pub fn near_names(errors: &[&Diagnostic], state: &State) -> String {
-    let Some(wanted) = errors.iter().find_map(|error| error.unresolved_name()) else {
-        return String::new();
-    };
-    let defined = state
-        .definitions
-        .iter()
-        .flat_map(|definition| definition.names.iter().chain(&definition.members));
-    let known = defined
-        .chain(state.variables.keys())
-        .map(|name| name.trim_start_matches('.'));
-    dispatch_lab::suggest(wanted, known.filter(|name| *name != wanted)).replacen(' ', "\n\n", 1)
-}
-
-pub fn set_aside(repairs: &Repairs) -> impl Iterator<Item = String> {
-    repairs.set_aside.iter().map(|(definition, error)| {
-        let message = super::diagnostics::without_prelude_paths(&error.message);
-        format!(
-            "`{}` no longer compiles ({message}), so it is left out until you mend it.",
-            definition.label
-        )
-    })
-}
-
-/// Where the cell means less than it seems to.
-pub fn surprises(cell: &Cell, state: &State) -> Vec<String> {
-    let is_in_a_trait = |member: &Definition| {
-        state
-            .definitions
-            .iter()
-            .any(|other| !other.members.is_disjoint(&member.names))
-    };
-    let older = state
-        .definitions
-        .iter()
-        .filter(|old| old.origin.number != cell.origin.number);
-    let hiding = older.filter(|old| matches!(&old.kind, Kind::Member(header) if !header.self_names.is_disjoint(&cell.implemented)) && is_in_a_trait(old));
-    let mut notes: Vec<String> = hiding
-  .map(|old| format!("`{0}` from an earlier cell still hides the trait's method. `:forget {0}` removes it.", old.label))
-  .collect();
-    if cell.statements.is_empty()
-        && cell
-            .definitions
-            .iter()
-            .any(|new| new.names.contains("main"))
-    {
-        notes.push(
-            "`main` is defined but not run. Call it, or start the cell with `%%rust`.".into(),
-        );
-    }
-    notes
+    parts
 }
 
 /// One line for each cause.
-pub fn losses(losses: &[Loss]) -> Vec<String> {
+pub fn losses(losses: &[Loss]) -> String {
     let mut by_cause: BTreeMap<(bool, &str), Vec<&str>> = BTreeMap::new();
     for loss in losses {
         by_cause
@@ -123,98 +95,93 @@ pub fn losses(losses: &[Loss]) -> Vec<String> {
             .or_default()
             .push(&loss.name);
     }
-    let line = |((is_static, cause), names): ((bool, &str), Vec<&str>)| {
+    let lines = by_cause.into_iter().map(|((is_static, cause), mut names)| {
         let action = if is_static {
             "Reset the static"
         } else {
             "Dropped"
         };
-        format!("{action} {}, because {cause}.", list(names))
-    };
-    by_cause.into_iter().map(line).collect()
+        names.sort_unstable();
+        names.dedup();
+        format!("{action} {}, because {cause}.\n", list(&names))
+    });
+    lines.collect()
 }
 
-pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn unkept(by_reason: &BTreeMap<&str, Vec<String>>) -> String {
+    let line = |(reason, names): (_, &Vec<_>)| {
+        format!("Not kept for later cells: {} ({reason}).\n", list(names))
+    };
+    by_reason.iter().map(line).collect()
+}
+
+pub fn list(names: &[impl AsRef<str>]) -> String {
     let quoted: Vec<String> = names
-        .into_iter()
+        .iter()
         .map(|name| format!("`{}`", name.as_ref()))
         .collect();
     quoted.join(", ")
 }
 
-pub fn fault(fault: Fault, cell: &Cell, program: &Program) -> Failure {
-    let located = |place: &Place| locate(place, cell, program);
-    match fault {
-        Fault::Panic { message, place } => {
-            Failure::new("Panic", format!("panicked: {message}{}", located(&place)))
-        }
-        Fault::QuestionMark { message, place } => Failure::new(
-            "Error",
-            format!("`?` met an error: {message}{}", located(&place)),
-        ),
-        Fault::Load(message) => Failure::new("LinkError", message),
-        Fault::Mismatch(names) => Failure::new(
-            "Error",
-            format!(
-                "The cell did not run, because the type of {} has changed.",
-                list(names)
-            ),
-        ),
-    }
+/// A type's name as evcxr shows it.
+pub fn without_paths(type_name: &str) -> String {
+    static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+::").expect("a fixed pattern"));
+    PATH.replace_all(type_name, "").into_owned()
 }
 
-/// For a cell that took its process down, or with no `status` was interrupted.
-pub fn restored(status: Option<ExitStatus>, line: u32, lacks: &[String], cell: &Cell) -> Failure {
-    let (name, what) = match status {
-        None => ("Interrupted", "was interrupted".into()),
-        Some(status) => (
-            if status.code().is_some() {
-                "Exit"
-            } else {
-                "Crash"
-            },
-            describe_exit(status),
+/// For a cell, with this `code`, that took its process down or was stopped.
+pub fn restored(restored: &Restored, code: &str) -> Error {
+    let (kind, what) = match restored.cause {
+        Cause::Interrupt => (ErrorKind::Interrupted, "was interrupted".into()),
+        Cause::Stall => (
+            ErrorKind::Crash,
+            "was stopped, because it waits for threads that an earlier crash or interrupt ended. \
+             `:restart` starts thread pools afresh"
+                .into(),
         ),
+        Cause::Death(status) if status.code().is_some() => (ErrorKind::Exit, describe_exit(status)),
+        Cause::Death(status) => (ErrorKind::Crash, describe_exit(status)),
     };
-    let place = quote("in the statement at", "", &cell.origin.code, line);
-    let lacks = describe_lacks(lacks);
-    Failure::new(
-        name,
+    let place = quote("in the statement at", "", code, restored.line);
+    let lacks = describe_lacks(&restored.lacks);
+    Error::new(
+        kind,
         format!(
             "The cell {what}.{place}\nVariables and definitions are as they were before the cell.{lacks}"
         ),
     )
 }
 
-fn locate(place: &Place, cell: &Cell, program: &Program) -> String {
-    let number = place
-        .file
-        .strip_prefix("cell-")
-        .and_then(|rest| rest.split('.').next()?.parse::<usize>().ok());
-    let statement = |lead: &str| quote(lead, "", &cell.origin.code, place.statement);
-    let mut origins = program
-        .definitions
-        .iter()
-        .map(|(definition, ..)| &definition.origin)
-        .chain([&cell.origin]);
-    match origins.find(|origin| Some(origin.number) == number) {
-        Some(origin) if place.file.matches('.').count() == 1 => {
-            quote("at", "", &origin.code, place.line)
+/// Where a panic or a `?` was, while the cell with this `number` ran.
+pub fn locate(place: &Place, number: usize, origins: &BTreeMap<usize, Arc<Origin>>) -> String {
+    let running = origins.get(&number).map_or("", |origin| &origin.code);
+    let statement = |lead: &str| quote(lead, "", running, place.statement);
+    let origin = (place.file.strip_prefix("cell-"))
+        .and_then(|rest| origins.get(&rest.split('.').next()?.parse().ok()?));
+    match origin {
+        Some(_) if place.file == format!("cell-{number}.rs") => {
+            quote("at", "", running, place.line)
         }
         Some(origin) => {
-            let whose = if origin.number == cell.origin.number {
+            let whose = if origin.number == number {
                 ""
             } else {
                 " of an earlier cell"
             };
             quote("at", whose, &origin.code, place.line) + &statement("called from")
         }
-        None if number.is_some() => format!(
-            "\n  at line {} of an earlier cell{}",
+        None if place.file.is_empty()
+            || place.file.starts_with(['/', '~'])
+            || place.file == super::plan::MAIN_FILE =>
+        {
+            statement("in the statement at")
+        }
+        None => format!(
+            "\n  at line {} of {}{}",
             place.line,
+            place.file,
             statement("called from")
         ),
-        None => statement("in the statement at"),
     }
 }
 

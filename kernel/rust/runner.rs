@@ -2,13 +2,15 @@
 
 use super::helper::Helper;
 use super::runtime::wire::{Done, Parked, Reply, Request, Run};
-use crate::interpreter::outlet::Outlet;
+use super::stall;
+use crate::console::Terminal;
 use dispatch_lab::process::{descendants, describe_exit, kill_all};
 use dispatch_lab::{Error, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
+use std::sync::mpsc;
 use std::time::Duration;
 
 /// How long an interrupted worker has to save its output before it is killed outright.
@@ -21,19 +23,31 @@ pub struct Runner {
     parked: Option<Parked>,
     /// Whether the parked copy has all that the kernel believes to be stored.
     parked_is_current: bool,
+    /// While a cell has run something that is not yet committed, the processes from before it.
+    older_processes: Option<Vec<i32>>,
+    has_lost_threads: bool,
     requests: u64,
 }
 
-pub enum Ending {
+pub enum RunEnding {
     Done(Done),
-    /// The worker died, or with no `status` was interrupted. Everything is as before the cell.
-    Restored {
-        status: Option<ExitStatus>,
-        line: u32,
-        lacks: Vec<String>,
-    },
+    Restored(Restored),
     /// The runner is gone, with all its variables.
     Lost,
+}
+
+/// Everything is as it was before the cell, but for what the copy `lacks`.
+pub struct Restored {
+    pub cause: Cause,
+    pub line: u32,
+    pub lacks: Vec<String>,
+}
+
+pub enum Cause {
+    Death(ExitStatus),
+    Interrupt,
+    /// It waited for threads that are gone.
+    Stall,
 }
 
 impl Runner {
@@ -42,28 +56,54 @@ impl Runner {
             helper: Helper::spawn(command)?,
             parked: None,
             parked_is_current: false,
+            older_processes: None,
+            has_lost_threads: false,
             requests: 0,
         })
     }
 
-    pub fn run(&mut self, request: Run, outlet: &mut Outlet) -> Result<Ending> {
-        self.helper.console.open(outlet)?;
-        let ending = match self.prepare(outlet) {
-            Ok(true) => self.run_prepared(request, outlet),
-            Ok(false) => Ok(Ending::Lost),
+    /// The parked copy stays as it was until [`commit`](Self::commit).
+    pub fn run(&mut self, request: Run, terminal: &mut dyn Terminal) -> Result<RunEnding> {
+        self.helper.console.open(terminal)?;
+        let ending = match self.prepare(terminal) {
+            Ok(true) => self.run_prepared(request, terminal),
+            Ok(false) => Ok(RunEnding::Lost),
             Err(error) => Err(error),
         };
-        self.helper.console.close(outlet)?;
+        self.helper.console.close(terminal)?;
         ending
     }
 
+    /// Accepts what has run, so that a later crash falls back on it.
+    pub fn commit(&mut self) {
+        if self.older_processes.take().is_some() {
+            self.helper.send(&Request::Commit);
+            self.parked_is_current = false;
+        }
+    }
+
+    pub fn can_undo_without_loss(&self) -> bool {
+        self.older_processes.is_none() || self.parked.as_ref().is_some_and(|it| it.lacks.is_empty())
+    }
+
+    /// Takes back what has run since the last commit, and says what is lacking. `None` if the runner is gone.
+    pub fn undo(&mut self, terminal: &mut dyn Terminal) -> Result<Option<Vec<String>>> {
+        if self.older_processes.is_none() {
+            return Ok(Some(Vec::new()));
+        }
+        Ok(self.stop_worker(terminal)?.map(|_| self.wake_copy()))
+    }
+
     /// Waits until there is a copy to fall back on. False if the runner is gone.
-    fn prepare(&mut self, outlet: &mut Outlet) -> Result<bool> {
+    fn prepare(&mut self, terminal: &mut dyn Terminal) -> Result<bool> {
+        if self.older_processes.is_some() {
+            return Ok(true);
+        }
         loop {
             self.requests += 1;
             self.helper.send(&Request::Prepare(self.requests));
             let status = loop {
-                match self.helper.receive(outlet)? {
+                match self.helper.receive(terminal)? {
                     None => return Ok(false),
                     Some(Reply::Ready(number)) if number == self.requests => return Ok(true),
                     Some(Reply::Parked(parked)) => {
@@ -80,56 +120,68 @@ impl Runner {
             }
             let ending = describe_exit(ExitStatus::from_raw(status));
             let lacks = describe_lacks(&self.wake_copy());
-            outlet.note(&format!(
+            terminal.note(&format!(
                 "Between cells, the process {ending}. Variables are as the last cell left them.{lacks}"
             ));
         }
     }
 
-    fn run_prepared(&mut self, request: Run, outlet: &mut Outlet) -> Result<Ending> {
+    fn run_prepared(&mut self, request: Run, terminal: &mut dyn Terminal) -> Result<RunEnding> {
         let root = self.helper.group.id();
-        let older_processes = descendants(root);
+        self.older_processes
+            .get_or_insert_with(|| descendants(root));
         self.helper.send(&Request::Run(request));
+        let Some(worker) = self
+            .parked
+            .as_ref()
+            .map(|it| it.worker)
+            .filter(|_| self.has_lost_threads)
+        else {
+            return self.wait_for_ending(terminal);
+        };
+        let (finish, finished) = mpsc::channel();
+        let watchman = std::thread::spawn(move || {
+            stall::watch(worker, &finished) && kill(Pid::from_raw(worker), Signal::SIGINT).is_ok()
+        });
+        let mut ending = self.wait_for_ending(terminal);
+        drop(finish);
+        if let (Ok(true), Ok(RunEnding::Restored(restored))) = (watchman.join(), &mut ending) {
+            restored.cause = Cause::Stall;
+        }
+        ending
+    }
+
+    fn wait_for_ending(&mut self, terminal: &mut dyn Terminal) -> Result<RunEnding> {
         let death = loop {
-            match self.helper.receive(outlet) {
-                Ok(Some(Reply::Done(done))) => {
-                    self.helper.send(&Request::Commit);
-                    self.parked_is_current = false;
-                    return Ok(Ending::Done(done));
-                }
+            match self.helper.receive(terminal) {
+                Ok(Some(Reply::Done(done))) => return Ok(RunEnding::Done(done)),
                 Ok(Some(Reply::Died {
                     process,
                     status,
                     line,
                 })) if self.is_worker(process) => {
-                    break Some((Some(ExitStatus::from_raw(status)), line));
+                    break Some((Cause::Death(ExitStatus::from_raw(status)), line));
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => break None,
                 Err(Error::Interrupted) => {
-                    break self.stop_worker(outlet)?.map(|line| (None, line));
+                    break self
+                        .stop_worker(terminal)?
+                        .map(|line| (Cause::Interrupt, line));
                 }
                 Err(error) => return Err(error),
             }
         };
-        let Some((status, line)) = death else {
-            return Ok(Ending::Lost);
-        };
-        let mut started_by_cell = descendants(root);
-        started_by_cell.retain(|process| !older_processes.contains(process));
-        kill_all(&started_by_cell);
-        let lacks = self.wake_copy();
-        Ok(Ending::Restored {
-            status,
-            line,
-            lacks,
-        })
+        Ok(death.map_or(RunEnding::Lost, |(cause, line)| {
+            let lacks = self.wake_copy();
+            RunEnding::Restored(Restored { cause, line, lacks })
+        }))
     }
 
     /// The line that the worker had reached.
-    fn stop_worker(&mut self, outlet: &mut Outlet) -> Result<Option<u32>> {
+    fn stop_worker(&mut self, terminal: &mut dyn Terminal) -> Result<Option<u32>> {
         // With room in its pipes, it can write its last output unattended.
-        self.helper.console.make_room(outlet)?;
+        self.helper.console.make_room(terminal)?;
         for (signal, patience) in [(Signal::SIGINT, GRACE), (Signal::SIGKILL, TIME_TO_DIE)] {
             if let Some(parked) = &self.parked {
                 let _ = kill(Pid::from_raw(parked.worker), signal);
@@ -153,10 +205,16 @@ impl Runner {
 
     /// Makes the copy the worker, and says what it lacks.
     fn wake_copy(&mut self) -> Vec<String> {
+        if let Some(older) = self.older_processes.take() {
+            let mut started_by_cell = descendants(self.helper.group.id());
+            started_by_cell.retain(|process| !older.contains(process));
+            kill_all(&started_by_cell);
+        }
         self.parked_is_current = false;
         let Some(parked) = &mut self.parked else {
             return Vec::new();
         };
+        self.has_lost_threads |= parked.lacks_threads;
         parked.worker = parked.copy;
         let _ = kill(Pid::from_raw(parked.copy), Signal::SIGCONT);
         std::mem::take(&mut parked.lacks)

@@ -43,7 +43,5 @@ pub(super) enum Reply {
 
 /// One write, so that the reader wakes once.
 pub(super) fn send(mut socket: impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
-    line.push(b'\n');
-    socket.write_all(&line)
+    socket.write_all(crate::json::to_line(message)?.as_bytes())
 }

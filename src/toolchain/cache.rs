@@ -4,15 +4,14 @@
 //! then renamed into place. So a kill in mid-write leaves only an orphan folder, and nobody's files
 //! change under them. A folder in use is locked, and eviction passes over it.
 
-use crate::{Result, settings};
+use crate::{Error, Result, settings};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
@@ -28,7 +27,6 @@ pub struct Cache {
     prebuilt: Option<PathBuf>,
     copies: Option<PathBuf>,
     limit: u64,
-    written_since_trim: Arc<AtomicU64>,
 }
 
 /// A hash of everything that decides a build's result.
@@ -42,6 +40,8 @@ pub struct Made {
     pub diagnostics: String,
     /// Files that the build read and the key does not cover. If one changes, the entry is stale.
     pub inputs: Vec<PathBuf>,
+    /// The same for this process's environment variables.
+    pub variables: Vec<String>,
 }
 
 /// The files of one build. They stay on disk while any clone of this lives.
@@ -57,7 +57,20 @@ struct Record {
     folder: String,
     diagnostics: String,
     checksums: BTreeMap<String, String>,
-    inputs: Vec<(PathBuf, Option<Stamp>)>,
+    inputs: Stamps,
+    /// Each with a hash of its value, which may be a secret.
+    variables: Vec<(String, String)>,
+}
+
+/// Some files as they were at one time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stamps(BTreeMap<PathBuf, Option<Stamp>>);
+
+/// A folder of the cache that is not tied to one build. It stays while any clone of this lives.
+#[derive(Clone, Debug)]
+pub(super) struct SharedFolder {
+    pub path: PathBuf,
+    _in_use: Arc<File>,
 }
 
 /// Size and change time. Unlike the modification time, no tool can set the change time back.
@@ -89,6 +102,28 @@ impl Key {
     }
 }
 
+impl Stamps {
+    /// The files as they are now.
+    pub fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self(
+            paths
+                .into_iter()
+                .map(|path| (path.clone(), stamp(&path)))
+                .collect(),
+        )
+    }
+
+    /// Whether none has been changed, made or removed since.
+    pub fn are_fresh(&self) -> bool {
+        self.0.iter().all(|(path, was)| stamp(path) == *was)
+    }
+
+    /// The files.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
+    }
+}
+
 impl Entry {
     /// The folder that holds the files.
     pub fn folder(&self) -> &Path {
@@ -107,8 +142,9 @@ impl Entry {
             .hex()
     }
 
-    pub(super) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
-        self.record.inputs.iter().map(|(path, _)| path.clone())
+    /// The files that the build read, and that its key does not cover.
+    pub fn inputs(&self) -> &Stamps {
+        &self.record.inputs
     }
 }
 
@@ -123,14 +159,12 @@ impl Cache {
     /// A cache in `root`, readable by whoever can enter that folder.
     pub fn at(root: impl AsRef<Path>) -> Result<Self> {
         let root = std::path::absolute(root)?;
-        fs::create_dir_all(&root)?;
+        fs::create_dir_all(&root).map_err(|cause| Error::unwritable(&root, &cause))?;
         Ok(Self {
             root,
             prebuilt: None,
             copies: None,
             limit: SIZE_LIMIT,
-            // So that the first store of each process trims.
-            written_since_trim: Arc::new(AtomicU64::new(SIZE_LIMIT)),
         })
     }
 
@@ -138,6 +172,11 @@ impl Cache {
     pub fn copying_to(mut self, root: PathBuf) -> Self {
         self.copies = Some(root);
         self
+    }
+
+    /// The folder that is written to.
+    pub fn folder(&self) -> &Path {
+        &self.root
     }
 
     /// The entry for `key`, if it is whole and its inputs are unchanged.
@@ -160,12 +199,14 @@ impl Cache {
             return Ok(entry);
         }
         let (data, index) = (self.root.join("data"), self.root.join("index"));
-        fs::create_dir_all(&data)?;
-        fs::create_dir_all(&index)?;
+        let unwritable = |cause| Error::unwritable(&self.root, &cause);
+        fs::create_dir_all(&data).map_err(unwritable)?;
+        fs::create_dir_all(&index).map_err(unwritable)?;
         let folder = tempfile::Builder::new()
             .prefix(&format!("{}-", key.hex()))
             .permissions(fs::Permissions::from_mode(0o755))
-            .tempdir_in(data)?;
+            .tempdir_in(data)
+            .map_err(unwritable)?;
         let in_use = File::open(folder.path())?;
         in_use.lock_shared()?;
         let made = make(folder.path())?;
@@ -175,12 +216,15 @@ impl Cache {
             let file = file?.path();
             checksums.insert(file_name(&file), checksum(&file)?);
         }
-        let inputs = made.inputs.into_iter();
+        let variables = made.variables.into_iter();
         let record = Record {
             folder: file_name(folder.path()),
             diagnostics: made.diagnostics,
             checksums,
-            inputs: inputs.map(|path| (path.clone(), stamp(&path))).collect(),
+            inputs: Stamps::of(made.inputs),
+            variables: variables
+                .map(|name| (name.clone(), value_hash(&name)))
+                .collect(),
         };
         let draft = folder.path().join(".record");
         fs::write(
@@ -198,15 +242,41 @@ impl Cache {
         })
     }
 
+    /// The folder for `key` that builds work in and leave their intermediate files in.
+    pub(super) fn shared_folder(&self, key: &Key) -> Result<SharedFolder> {
+        let path = self.root.join(format!("data/{}-shared", key.hex()));
+        let claim = || -> io::Result<File> {
+            fs::create_dir_all(&path)?;
+            let in_use = File::open(&path)?;
+            in_use.lock_shared()?;
+            in_use.set_modified(SystemTime::now())?;
+            Ok(in_use)
+        };
+        let in_use = claim().map_err(|cause| Error::unwritable(&self.root, &cause))?;
+        Ok(SharedFolder {
+            path,
+            _in_use: Arc::new(in_use),
+        })
+    }
+
+    /// Trimming reads the whole cache, so it waits until enough has been written. The length of one
+    /// file, to which every process appends, counts that in pages.
     fn trim_when_due(&self, written: u64) {
-        let total = self
-            .written_since_trim
-            .fetch_add(written, Ordering::Relaxed)
-            + written;
-        if total > self.limit / 16 {
-            self.written_since_trim.store(0, Ordering::Relaxed);
-            let _ = self.trim();
-        }
+        const PAGE: u64 = 4096;
+        let count = || -> io::Result<()> {
+            let mut options = File::options();
+            let mut tally = options
+                .create(true)
+                .append(true)
+                .open(self.root.join("written"))?;
+            tally.write_all(&vec![0; (written / PAGE) as usize])?;
+            if tally.metadata()?.len() * PAGE > self.limit / 16 {
+                tally.set_len(0)?;
+                self.trim()?;
+            }
+            Ok(())
+        };
+        let _ = count();
     }
 
     /// Removes the least recently used entries that are over the limit.
@@ -255,7 +325,8 @@ fn open(root: &Path, key: &Key) -> Option<Entry> {
     let folder = root.join("data").join(&record.folder);
     let in_use = File::open(&folder).ok()?;
     in_use.try_lock_shared().ok()?;
-    let fresh = record.inputs.iter().all(|(path, was)| stamp(path) == *was);
+    let fresh = record.inputs.are_fresh()
+        && (record.variables.iter()).all(|(name, was)| value_hash(name) == *was);
     let whole =
         |(name, was): (&String, &String)| checksum(&folder.join(name)).is_ok_and(|now| now == *was);
     if !fresh || !record.checksums.iter().all(whole) {
@@ -268,6 +339,11 @@ fn open(root: &Path, key: &Key) -> Option<Entry> {
         record: Arc::new(record),
         _in_use: Arc::new(in_use),
     })
+}
+
+fn value_hash(name: &str) -> String {
+    let value = std::env::var_os(name).map(|value| value.into_encoded_bytes());
+    Key::new(name).with_all(value).hex()
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {
@@ -297,7 +373,10 @@ fn checksum(path: &Path) -> io::Result<String> {
 
 fn folder_size(folder: &Path) -> u64 {
     let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
+    let sizes = files.filter_map(|file| match file.metadata().ok()? {
+        found if found.is_dir() => Some(folder_size(&file.path())),
+        found => Some(found.len()),
+    });
     sizes.sum::<u64>() + 4096
 }
 
@@ -316,6 +395,7 @@ mod tests {
             Ok(Made {
                 diagnostics: name.into(),
                 inputs: inputs.to_vec(),
+                ..Made::default()
             })
         };
         cache.get_or_make(&Key::new(name), make).unwrap()

@@ -1,13 +1,12 @@
 //! This crate, built without its tools, for cells and `.rs` files to link.
 
-use super::{Cache, Compiler, Entry, Key, Made};
+use super::cargo::{Cargo, libraries};
+use super::{BuildSettings, Cache, Compiler, Entry, Key, Made};
 use crate::process::Cancel;
-use crate::{Error, Result, settings};
+use crate::{Error, Result};
 use include_dir::{Dir, DirEntry};
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::fs;
+use std::path::Path;
 
 static SOURCES: Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");
 const MANIFEST: &str = include_str!("../../Cargo.toml");
@@ -30,27 +29,49 @@ impl Companion {
         if let Some(companion) = Self::cached(cache, rustc) {
             return Ok(companion);
         }
-        let package = settings::private_folder(settings::cache_folder().join("companion"))?;
-        let turn = File::open(&package)?;
-        while turn.try_lock().is_err() {
-            cancel.check()?;
-            std::thread::sleep(crate::process::POLL_INTERVAL);
-        }
+        // Its own metadata keeps these copies apart from any that a notebook adds with `:dep`.
+        let home = std::env::home_dir().unwrap_or_default();
+        let flags = [
+            "-Cmetadata=companion".into(),
+            format!("--remap-path-prefix={}=~", home.display()),
+        ];
+        let settings = BuildSettings::default();
+        let cargo = Cargo::new(&Cache::user()?, rustc, &settings, &flags, cancel)?;
+        let package = cargo.folder.path.join("companion");
         let entry = cache.get_or_make(&key(rustc), |folder| {
             // Afresh, since a file that another version left behind could clash with one of these.
             let _ = fs::remove_dir_all(package.join("src"));
             Self::write_sources(&package.join("src"))?;
             fs::write(package.join("Cargo.toml"), manifest())?;
             fs::write(package.join("Cargo.lock"), LOCK_FILE)?;
-            for library in cargo_build(&package, rustc, cancel)? {
+            // Whoever installed this crate already has its dependencies; anyone else downloads them.
+            let messages = match cargo.build(&package, true, &mut |_| ()) {
+                Err(Error::Compile(_)) => cargo.build(&package, false, &mut |_| ()),
+                built => built,
+            };
+            let messages = messages.map_err(|error| match error {
+                Error::Compile(text) => Error::Message(format!(
+                    "cannot build the dispatch_lab crate with {}:\n{text}",
+                    rustc.version
+                )),
+                other => other,
+            })?;
+            for library in messages.iter().flat_map(libraries) {
                 fs::copy(
-                    &library,
+                    library,
                     folder.join(library.file_name().unwrap_or_default()),
                 )?;
             }
             Ok(Made::default())
         })?;
         Ok(Self { entry })
+    }
+
+    /// The text of each of the library's source files.
+    pub fn sources() -> impl Iterator<Item = &'static str> {
+        files(&SOURCES)
+            .into_iter()
+            .filter_map(|file| file.contents_utf8())
     }
 
     /// Writes the library's source files into `folder`.
@@ -60,28 +81,23 @@ impl Companion {
     }
 
     /// The rustc arguments that put `dispatch_lab` in reach.
-    pub fn rustc_arguments(&self) -> Vec<OsString> {
-        let joined =
-            |prefix: &str, path: &Path| [prefix.as_ref(), path.as_os_str()].join("".as_ref());
-        let folder = self.entry.folder();
+    pub fn rustc_arguments(&self) -> Vec<String> {
+        let folder = self.entry.folder().display();
         vec![
-            joined("-Ldependency=", folder),
-            joined(
-                "--extern=dispatch_lab=",
-                &folder.join("libdispatch_lab.rlib"),
-            ),
+            format!("-Ldependency={folder}"),
+            format!("--extern=dispatch_lab={folder}/libdispatch_lab.rlib"),
         ]
     }
 
     /// The rustc argument that puts one of the library's own dependencies in reach.
-    pub fn dependency_argument(&self, name: &str) -> Option<OsString> {
+    pub fn dependency_argument(&self, name: &str) -> Option<String> {
         let mut files = fs::read_dir(self.entry.folder()).ok()?.flatten();
         let library = files.find(|file| {
             file.file_name()
                 .to_string_lossy()
                 .starts_with(&format!("lib{name}-"))
         })?;
-        Some(format!("--extern={name}={}", library.path().display()).into())
+        Some(format!("--extern={name}={}", library.path().display()))
     }
 
     /// A hash that changes whenever the compiled library does.
@@ -126,51 +142,4 @@ fn manifest() -> String {
         [workspace]
     };
     manifest.to_string()
-}
-
-fn cargo_build(package: &Path, rustc: &Compiler, cancel: &Cancel) -> Result<Vec<PathBuf>> {
-    // Its own metadata keeps these copies apart from any that a notebook adds with `:dep`.
-    let flags = format!(
-        "-Cmetadata=companion\x1f--remap-path-prefix={}=~",
-        std::env::home_dir().unwrap_or_default().display()
-    );
-    let build = |network: &[&str]| {
-        let mut cargo = Command::new("cargo");
-        cargo.args([
-            "build",
-            "--release",
-            "--message-format=json-render-diagnostics",
-        ]);
-        cargo.args(network).current_dir(package);
-        cargo
-            .env("RUSTC", &rustc.path)
-            .env("CARGO_ENCODED_RUSTFLAGS", &flags);
-        cargo
-            .env("CARGO_TARGET_DIR", "target")
-            .env("CARGO_INCREMENTAL", "0");
-        cancel.output(&mut cargo)
-    };
-    // Whoever installed this crate already has its dependencies; anyone else downloads them.
-    let mut output = build(&["--offline"])?;
-    if !output.status.success() {
-        output = build(&[])?;
-    }
-    if !output.status.success() {
-        return Err(Error::Message(format!(
-            "cannot build the dispatch_lab crate with {}:\n{}",
-            rustc.version,
-            String::from_utf8_lossy(&output.stderr)
-        )));
-    }
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-    let artifacts = messages
-        .flatten()
-        .filter_map(|mut message: serde_json::Value| {
-            serde_json::from_value::<Vec<PathBuf>>(message["filenames"].take()).ok()
-        });
-    let is_library = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|end| end == "rlib" || end == "so")
-    };
-    Ok(artifacts.flatten().filter(is_library).collect())
 }

@@ -3,6 +3,7 @@
 use crate::process::{Cancel, missing_program};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -58,6 +59,11 @@ impl Compiler {
         let mut command = Command::new(&self.path);
         command.env("LC_ALL", "C");
         command
+    }
+
+    /// For rustc, the target that it runs on.
+    pub(super) fn host(&self) -> Result<OsString> {
+        Ok(self.host_folder()?.file_name().unwrap_or_default().into())
     }
 
     /// For rustc, the folder of the host's `lib/libstd-*.so` and `bin/rust-lld`.

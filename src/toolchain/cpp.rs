@@ -135,7 +135,11 @@ fn compile_once(
         return Err(Error::Message(message.into()));
     }
     let mut inputs = read_dependencies(&dependencies)?;
-    inputs.extend(precompiled.iter().flat_map(Entry::inputs));
+    inputs.extend(
+        precompiled
+            .iter()
+            .flat_map(|entry| entry.inputs().paths().cloned()),
+    );
     inputs.retain(|path| {
         precompiled
             .as_ref()
@@ -167,10 +171,10 @@ pub(super) fn link(
     let objects: Vec<&Built> = objects.iter().chain([&startup]).collect();
     let mut flags = flags.to_vec();
     if objects.iter().any(|object| object.is_rust_library()) {
-        flags.extend(super::rust::standard_library_flags()?);
+        flags.extend(super::rust::linker_arguments(workspace)?);
     }
-    let key = key("program", compiler, &flags)
-        .with(workspace.folder().as_os_str().as_encoded_bytes())
+    let key = workspace
+        .key_of(key("program", compiler, &flags), &Default::default())
         .with_all(objects.iter().map(|object| object.checksum()));
     let entry = workspace.cache().get_or_make(&key, |folder| {
         let scratch = workspace.scratch()?;
@@ -206,6 +210,7 @@ pub(super) fn link(
         Ok(Made {
             diagnostics,
             inputs: inputs.filter(|path| path.exists()).collect(),
+            ..Made::default()
         })
     })?;
     Ok(Built::new(entry, "program"))

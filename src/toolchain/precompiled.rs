@@ -124,8 +124,8 @@ impl Job {
             return Err(Error::Compile(String::new()));
         }
         Ok(Made {
-            diagnostics: String::new(),
             inputs: super::workspace::read_dependencies(&dependencies)?,
+            ..Made::default()
         })
     }
 }

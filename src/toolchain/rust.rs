@@ -1,7 +1,7 @@
 //! The command line of rustc, for stand-alone files.
 
-use super::workspace::{Job, read_dependencies};
-use super::{Built, Companion, Compiler, Key, Source, Workspace};
+use super::workspace::Job;
+use super::{Built, Companion, Compilation, Source, Workspace};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -10,10 +10,8 @@ pub(super) enum Product {
     Program,
 }
 
-pub(super) fn flags(source: &Source) -> Vec<String> {
-    let mut flags = ["-Copt-level=3", "-Cdebug-assertions=off"]
-        .map(String::from)
-        .to_vec();
+pub(super) fn flags(workspace: &Workspace, source: &Source) -> Vec<String> {
+    let mut flags = workspace.settings().rust_flags();
     if !source
         .flags
         .iter()
@@ -36,82 +34,68 @@ pub(super) fn flags(source: &Source) -> Vec<String> {
 
 /// A first guess, which the compiler corrects if `fn main` is only in a comment or a module.
 pub(super) fn seems_to_have_main(source: &Source) -> bool {
-    let words: Vec<&str> = (source
-        .text
-        .split(|c: char| !c.is_alphanumeric() && c != '_'))
-    .filter(|word| !word.is_empty())
-    .collect();
+    let words: Vec<&str> = crate::text::words(&source.text).collect();
     words.windows(2).any(|pair| pair == ["fn", "main"])
 }
 
 pub(super) fn compile(workspace: &Workspace, source: &Source, product: Product) -> Result<Built> {
-    let rustc = Compiler::rustc()?;
-    let flags = flags(source);
-    let job = Job::new(workspace, source);
+    let files = Job::new(workspace, source).files;
     let linked = workspace.objects_with(source)?;
-    let uses_companion = job.files.values().any(|text| text.contains("dispatch_lab"))
+    let uses_companion = files.values().any(|text| text.contains("dispatch_lab"))
         || (source.with.iter().flat_map(|name| workspace.source(name)))
             .any(|other| other.text.contains("dispatch_lab"));
     let companion = (uses_companion)
-        .then(|| Companion::build(workspace.cache(), &rustc, workspace.cancel()))
+        .then(|| Companion::build(workspace.cache(), &workspace.rustc()?, workspace.cancel()))
         .transpose()?;
     let (kind, name) = match product {
         Product::Library => ("rlib", format!("lib{}.rlib", source.crate_name())),
         Product::Program => ("bin", "program".to_owned()),
     };
-    let key = (job.extend(Key::new(kind).with(&rustc.version).with_all(&flags)))
-        .with_all(linked.iter().map(Built::checksum))
-        .with_all(companion.iter().map(Companion::checksum));
-    let entry = workspace.cache().get_or_make(&key, |folder| {
-        let scratch = job.write()?;
-        let dependencies = scratch.path().join(".dependencies");
-        let mut command = rustc.command();
-        command.arg(scratch.path().join(source.name())).args(&flags);
-        if !flags.iter().any(|flag| flag.starts_with("--crate-type")) {
-            command.args(["--crate-type", kind]);
+    let mut arguments = flags(workspace, source);
+    if !arguments.iter().any(|it| it.starts_with("--crate-type")) {
+        arguments.push(format!("--crate-type={kind}"));
+    }
+    if product == Product::Library {
+        // Another cell may be the one that uses it.
+        arguments.push("-Adead_code".into());
+    }
+    arguments.push(format!("--crate-name={}", source.crate_name()));
+    arguments.extend(companion.iter().flat_map(Companion::rustc_arguments));
+    for object in &linked {
+        let (path, folder) = (object.path.display(), object.folder().display());
+        match object.rust_crate_name() {
+            Some(name) => arguments.extend([
+                format!("--extern={name}={path}"),
+                format!("-Ldependency={folder}"),
+            ]),
+            None => arguments.push(format!("-Clink-arg={path}")),
         }
-        if product == Product::Library {
-            // Another cell may be the one that uses it.
-            command.args(["-A", "dead_code"]);
+    }
+    if !linked.iter().all(Built::is_rust_library) {
+        arguments.extend(["stdc++", "m", "c"].map(|name| format!("-Clink-arg=-l{name}")));
+    }
+    let names_a_file = |text: &&str| text.contains("mod") || text.contains("include");
+    let job = Compilation {
+        reads_files: files.values().any(names_a_file),
+        files,
+        root: source.name(),
+        arguments,
+        environment: &[],
+        output: ("link", &name),
+        recurs: |_| false,
+    };
+    workspace.compile_crate(&job).map_err(|error| match error {
+        Error::Compile(text) if text.contains("error: linking with") => {
+            let text = (linked.iter()).fold(text, |text, object| object.without_folder(&text));
+            Error::Link(linker_messages(&text))
         }
-        command
-            .args(["--crate-name", &source.crate_name(), "--out-dir"])
-            .arg(scratch.path());
-        command.arg(format!("--emit=link={}", folder.join(&name).display()));
-        command.arg(format!("--emit=dep-info={}", dependencies.display()));
-        command.arg(format!(
-            "--remap-path-prefix={}/=",
-            scratch.path().display()
-        ));
-        command.args(companion.iter().flat_map(Companion::rustc_arguments));
-        for object in &linked {
-            match object.rust_crate_name() {
-                Some(name) => command
-                    .arg(format!("--extern={name}={}", object.path.display()))
-                    .arg(format!("-Ldependency={}", object.folder().display())),
-                None => command.arg(format!("-Clink-arg={}", object.path.display())),
-            };
-        }
-        if !linked.iter().all(Built::is_rust_library) {
-            command.args(["-Clink-arg=-lstdc++", "-Clink-arg=-lm", "-Clink-arg=-lc"]);
-        }
-        match workspace.run_tool(&mut command, scratch.path())? {
-            (true, text) => Ok(job.made(text, read_dependencies(&dependencies)?, scratch.path())),
-            (false, text) if text.contains("error: linking with") => {
-                let text = linked
-                    .iter()
-                    .fold(text, |text, object| object.without_folder(&text));
-                Err(Error::Link(linker_messages(&text)))
-            }
-            (false, text) => Err(Error::Compile(text)),
-        }
-    })?;
-    Ok(Built::new(entry, name))
+        other => other,
+    })
 }
 
 /// What a C++ compiler needs to link Rust code.
-pub(super) fn standard_library_flags() -> Result<Vec<String>> {
-    let folder = Compiler::rustc()?.host_folder()?.join("lib");
+pub(super) fn linker_arguments(workspace: &Workspace) -> Result<Vec<String>> {
+    let folder = workspace.rustc()?.host_folder()?.join("lib");
     let library = (std::fs::read_dir(&folder)?.flatten())
         .map(|file| file.path())
         .find(|path| {
@@ -119,10 +103,10 @@ pub(super) fn standard_library_flags() -> Result<Vec<String>> {
                 && path.to_string_lossy().contains("libstd-")
         })
         .ok_or_else(|| Error::Message(format!("no libstd-*.so in {}", folder.display())))?;
-    Ok(vec![
-        library.display().to_string(),
-        format!("-Wl,-rpath,{}", folder.display()),
-    ])
+    let mut arguments = workspace.dependencies().linker_arguments();
+    arguments.push(library.display().to_string());
+    arguments.push(format!("-Wl,-rpath,{}", folder.display()));
+    Ok(arguments)
 }
 
 /// rustc's report of a failed link, less the page of arguments that it passed.

@@ -2,9 +2,10 @@
 
 use super::precompiled::Precompiler;
 use super::rust::Product;
-use super::{Cache, Compiler, Entry, Key, Language, Made, Source, cpp, rust};
+use super::{BuildSettings, Cache, Compiler, Dependencies, Entry, Key, Language, Made, Source};
+use super::{Stamps, cpp, rust};
 use crate::process::{Cancel, describe_exit};
-use crate::{Error, Result, suggest};
+use crate::{Error, Result, settings, suggest};
 use object::{Object, ObjectSymbol};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,11 @@ pub struct Workspace {
     folder: PathBuf,
     scratch: PathBuf,
     cpp_compiler: String,
+    settings: BuildSettings,
+    /// The compiler of the chosen toolchain, if one is chosen.
+    rustc: Option<Compiler>,
+    dependencies: Dependencies,
+    environment: Vec<(String, String)>,
     cache: Cache,
     cancel: Cancel,
     pub(super) precompiler: Precompiler,
@@ -48,6 +54,10 @@ impl Workspace {
             folder: std::env::current_dir()?,
             scratch: std::env::temp_dir(),
             cpp_compiler: "g++".into(),
+            settings: BuildSettings::default(),
+            rustc: None,
+            dependencies: Dependencies::default(),
+            environment: Vec::new(),
             cache: Cache::user()?,
             cancel: Cancel::default(),
             precompiler: Precompiler::default(),
@@ -76,6 +86,62 @@ impl Workspace {
     pub fn with_cache(mut self, cache: Cache) -> Self {
         self.cache = cache;
         self
+    }
+
+    /// `cancel` stops whatever the workspace runs.
+    pub fn with_cancel(mut self, cancel: Cancel) -> Self {
+        self.cancel = cancel;
+        self
+    }
+
+    /// Programs get these variables too. Unlike those of the settings, they do not reach compilers.
+    pub fn with_environment(mut self, variables: Vec<(String, String)>) -> Self {
+        self.environment = variables;
+        self
+    }
+
+    /// How code is built.
+    pub fn settings(&self) -> &BuildSettings {
+        &self.settings
+    }
+
+    /// Builds with `settings` from now on, unless their toolchain or dependencies fail.
+    /// `progress` is told the name of each crate that cargo compiles.
+    pub fn configure(
+        &mut self,
+        settings: BuildSettings,
+        progress: &mut dyn FnMut(&str),
+    ) -> Result<()> {
+        if settings == self.settings && self.dependencies.are_fresh() {
+            return Ok(());
+        }
+        let chosen = settings.find_rustc(&self.cancel)?;
+        let rustc = chosen.clone().map_or_else(Compiler::rustc, Ok)?;
+        self.dependencies =
+            (self.dependencies).update(&self.cache, &rustc, &settings, &self.cancel, progress)?;
+        (self.settings, self.rustc) = (settings, chosen);
+        Ok(())
+    }
+
+    /// The Rust compiler.
+    pub fn rustc(&self) -> Result<Compiler> {
+        self.rustc.clone().map_or_else(Compiler::rustc, Ok)
+    }
+
+    /// The crates that Rust code can use, as they were when the workspace was last configured.
+    pub fn dependencies(&self) -> &Dependencies {
+        &self.dependencies
+    }
+
+    /// The variables that programs get. Of two with one name, the later counts.
+    pub fn environment(&self) -> Vec<(String, String)> {
+        let chosen = self.settings.environment.clone();
+        self.environment.iter().cloned().chain(chosen).collect()
+    }
+
+    /// Makes `command` run in the workspace's folder, with its [`environment`](Self::environment).
+    pub fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(&self.folder).envs(self.environment())
     }
 
     /// Compiles `source`, links it if it has a `main`, and keeps it under its name.
@@ -188,7 +254,7 @@ impl Workspace {
     /// The compiler that compiles `source`.
     pub fn compiler_of(&self, source: &Source) -> Result<Compiler> {
         match source.language() {
-            Language::Rust => Compiler::rustc(),
+            Language::Rust => self.rustc(),
             _ => Compiler::find(source.compiler.as_ref().unwrap_or(&self.cpp_compiler)),
         }
     }
@@ -196,7 +262,7 @@ impl Workspace {
     /// The flags that `source` is compiled with, defaults included.
     pub fn flags_of(&self, source: &Source) -> Vec<String> {
         match source.language() {
-            Language::Rust => rust::flags(source),
+            Language::Rust => rust::flags(self, source),
             _ => cpp::flags(source),
         }
     }
@@ -218,7 +284,10 @@ impl Workspace {
 
     /// A new private folder, removed when it is dropped.
     pub fn scratch(&self) -> Result<TempDir> {
-        Ok(tempfile::tempdir_in(&self.scratch)?)
+        // A cleaner of temporary files may have removed the parent.
+        let folder = settings::create_private(&self.scratch)
+            .and_then(|()| tempfile::tempdir_in(&self.scratch));
+        folder.map_err(|cause| Error::unwritable(&self.scratch, &cause))
     }
 
     /// Waits for the header that is being precompiled in the background, if there is one.
@@ -231,8 +300,16 @@ impl Workspace {
         self.link(&self.compiler_of(source)?, &objects, &source.flags)
     }
 
+    /// `key`, made to depend on `files` and on all that a compiler finds around it.
+    pub(super) fn key_of(&self, key: Key, files: &BTreeMap<&str, &str>) -> Key {
+        (self.settings.extend(key))
+            .with(self.folder.as_os_str().as_encoded_bytes())
+            .with_all(files.iter().flat_map(|(name, text)| [name, text]))
+    }
+
     /// Whether the tool succeeded, and what it said, with the files in `scratch` under their own names.
     pub(super) fn run_tool(&self, command: &mut Command, scratch: &Path) -> Result<(bool, String)> {
+        command.envs(self.settings.variables());
         let output =
             (self.cancel).output(command.current_dir(&self.folder).env("TMPDIR", scratch))?;
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
@@ -258,12 +335,18 @@ impl Built {
         self.entry.diagnostics()
     }
 
+    /// The files that were read to make it, apart from the workspace's own.
+    pub fn inputs(&self) -> &Stamps {
+        self.entry.inputs()
+    }
+
     /// A hash of the file's contents.
     pub fn checksum(&self) -> String {
         self.entry.checksum()
     }
 
-    pub(super) fn folder(&self) -> &Path {
+    /// The folder that holds the file.
+    pub fn folder(&self) -> &Path {
         self.entry.folder()
     }
 
@@ -330,9 +413,8 @@ impl<'a> Job<'a> {
     }
 
     pub fn extend(&self, key: Key) -> Key {
-        key.with(self.workspace.folder.as_os_str().as_encoded_bytes())
-            .with(self.source.name())
-            .with_all(self.files.iter().flat_map(|(name, text)| [name, text]))
+        self.workspace
+            .key_of(key.with(self.source.name()), &self.files)
     }
 
     pub fn write(&self) -> Result<TempDir> {
@@ -353,6 +435,7 @@ impl<'a> Job<'a> {
             inputs: outside
                 .map(|path| self.workspace.folder.join(path))
                 .collect(),
+            ..Made::default()
         }
     }
 }

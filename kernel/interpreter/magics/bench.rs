@@ -95,7 +95,7 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
 fn time(suite: &Suite, context: &mut Context) -> Result<Report, Failure> {
     let bar = Some(uuid::Uuid::new_v4().as_u64_pair().0);
     let mut doing = None;
-    let suite = suite.clone().environment(&context.options.environment);
+    let suite = suite.clone().environment(&context.workspace.environment());
     let outcome = suite.run(context.workspace, &mut |progress: Progress| {
         // A bar that cannot be drawn is no reason to stop.
         let _ = context.outlet.show(progress.artifact(), bar);

@@ -2,6 +2,7 @@
 
 use super::arguments::{Call, Flags};
 use super::{Context, Magic};
+use crate::console::Terminal;
 use crate::interpreter::{Event, Failure, Stream};
 use clap::{CommandFactory, Parser};
 use dispatch_lab::Error;

@@ -13,12 +13,14 @@ mod vtable;
 
 pub use assist::{complete, inspect};
 
+use super::Failure;
 use super::outlet::Outlet;
-use super::{Failure, Options, console};
+use crate::console;
 use crate::rust::{Bindable, Engine};
 use arguments::Call;
 use dispatch_lab::display::Show;
 use dispatch_lab::measure::CPP_HEADER_NAME;
+use dispatch_lab::text::words;
 use dispatch_lab::toolchain::{Source, Workspace};
 use dispatch_lab::{Error, suggest};
 use std::collections::BTreeSet;
@@ -48,7 +50,6 @@ struct Magic {
 pub struct Context<'a, 'frontend> {
     pub workspace: &'a mut Workspace,
     pub rust: &'a mut Engine,
-    pub options: &'a Options,
     pub compilers_used: &'a mut BTreeSet<(String, Vec<String>)>,
     pub outlet: &'a mut Outlet<'frontend>,
 }
@@ -60,6 +61,9 @@ pub fn run(line: &str, body: &str, context: &mut Context) -> Result<(), Failure>
         return help::show(magic, context);
     }
     let call = Call::new(magic, text, body)?;
+    if magic.name != file::CPP.name {
+        context.rust.refresh(context.workspace, context.outlet)?;
+    }
     context.outlet.is_quiet = call.is_quiet;
     let result = (magic.run)(&call, context);
     context.outlet.is_quiet = false;
@@ -75,17 +79,14 @@ fn find(name: &str) -> Result<&'static Magic, Failure> {
     })
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
-}
-
 impl Context<'_, '_> {
     /// The named file, or with no name the definitions of the plain Rust cells, as `notebook.rs`.
     fn source(&mut self, file: Option<&str>) -> Result<Source, Failure> {
         match file {
             Some(name) => Ok(self.workspace.source(name)?.clone()),
-            None => self.rust.definitions_as_source(self.outlet),
+            None => Ok(self
+                .rust
+                .definitions_as_source(self.workspace, self.outlet)?),
         }
     }
 
@@ -115,8 +116,7 @@ impl Context<'_, '_> {
     /// Notes the compiler and flags of `source` for the record of a run.
     fn record(&mut self, source: &Source) -> Result<(), Failure> {
         let version = self.workspace.compiler_of(source)?.version;
-        let mut flags = self.workspace.flags_of(source);
-        flags.retain(|flag| !flag.starts_with("--extern=") && !flag.starts_with("-Ldependency="));
+        let flags = self.workspace.flags_of(source);
         self.compilers_used.insert((version, flags));
         Ok(())
     }
@@ -128,13 +128,16 @@ impl Context<'_, '_> {
     /// Carries out `--as`, if it was given.
     fn bind(&mut self, call: &Call, value: &impl Bindable) -> Result<(), Failure> {
         match &call.variable {
-            Some(name) => self.rust.bind(name, value, self.outlet),
+            Some(name) => Ok(self.rust.bind(name, value, self.workspace, self.outlet)?),
             None => Ok(()),
         }
     }
 
     /// Runs a program in the notebook's folder, with its output and prompts in the cell.
     fn run_program(&mut self, mut command: Command) -> Result<ExitStatus, Failure> {
-        console::run(self.options.apply_to(&mut command), self.outlet)
+        Ok(console::run(
+            self.workspace.prepare(&mut command),
+            self.outlet,
+        )?)
     }
 }

@@ -46,7 +46,8 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
         None => report,
     };
     let first = expression.split_whitespace().next().unwrap_or_default();
-    (context.rust.execute(&code, context.outlet)).map_err(|mut failure| {
+    (context.rust.execute(&code, context.workspace, context.outlet)).map_err(|error| {
+ let mut failure = Failure::from(error);
         if context.workspace.source(first).is_ok() {
             failure.message += &format!(
                 "\n`%timeit` takes a Rust expression and no file. To time code in `{first}`, see `%help bench`."

@@ -31,7 +31,7 @@ fn run(call: &Call, context: &mut Context) -> Result<(), Failure> {
     let stepping = Stepping {
         limit: steps,
         syntax: subject.syntax().unwrap_or_default(),
-        environment: context.options.environment.clone(),
+        environment: context.workspace.environment(),
     };
     let trace = trace(context.workspace, &source, &function, &stepping)
         .map_err(|error| context.advise_file(error, &source, &function))?;

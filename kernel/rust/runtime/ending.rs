@@ -42,8 +42,8 @@ extern "C" fn dispatch_lab_complete() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn dispatch_lab_set_value(text: &str) {
-    done(|done| done.value = Some(text.into()));
+extern "C" fn dispatch_lab_set_value(text: &str, type_name: &str) {
+    done(|done| done.value = Some((text.into(), type_name.into())));
 }
 
 #[unsafe(no_mangle)]

@@ -2,8 +2,9 @@
 
 use super::ending::{self, done, last_words};
 use super::snapshot::{self, Snapshot};
-use super::store;
 use super::wire::{CONTROL_DESCRIPTOR, ENTRY, Fault, Reply, Request, Run};
+use super::{store, value};
+use dispatch_lab::json;
 use std::ffi::{CStr, CString};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::FromRawFd;
@@ -67,9 +68,10 @@ fn work(socket: &UnixStream) -> io::Result<()> {
     ending::install_handlers();
     let mut snapshot = park(socket, None)?;
     for line in BufReader::new(socket).lines() {
-        match serde_json::from_str(&line?)? {
+        match json::from_str(&line?)? {
             Request::Prepare(number) => {
-                if snapshot.has_threads {
+                // Other threads can change variables between cells, and so put the copy out of date.
+                if snapshot.parked.lacks_threads {
                     snapshot = park(socket, Some(snapshot))?;
                 }
                 send(socket, &Reply::Ready(number))?;
@@ -102,14 +104,21 @@ fn park(socket: &UnixStream, mut earlier: Option<Snapshot>) -> io::Result<Snapsh
             earlier.into_iter().for_each(Snapshot::dismiss);
             return Ok(snapshot);
         }
+        store::forget_lasting();
     }
 }
 
 fn run(request: &Run) {
     ending::begin(request.echo_panics);
-    request.discard.iter().for_each(|name| store::discard(name));
-    if let Some(library) = &request.library
-        && let Err(message) = load_and_run(library, &request.statics)
+    for (name, value) in &request.environment {
+        // SAFETY: the standard library's lock covers Rust code, and C code that reads the environment
+        // on another thread meanwhile runs the same risk in evcxr.
+        unsafe { std::env::set_var(name, value) };
+    }
+    request.discard.iter().for_each(|slot| store::discard(slot));
+    let loaded = request.data.iter().try_for_each(value::store);
+    if let Err(message) =
+        loaded.and_then(|()| request.libraries.iter().try_for_each(|it| load_and_run(it)))
     {
         done(|done| done.fault = Some(Fault::Load(message)));
     }
@@ -117,30 +126,30 @@ fn run(request: &Run) {
     let _ = io::stdout().flush();
 }
 
-fn load_and_run(path: &Path, statics: &[String]) -> Result<(), String> {
+fn load_and_run(path: &Path) -> Result<(), String> {
     let c_string = |bytes: &[u8]| CString::new(bytes).unwrap_or_default();
+    // Later libraries find this one's statics. Each looks in itself and in what it links first, so it
+    // never finds an older version of a function.
+    let flags = libc::RTLD_NOW | libc::RTLD_GLOBAL | libc::RTLD_DEEPBIND;
     // SAFETY: the kernel has just built this library, with an entry of this signature. It is never
     // unloaded, since values that outlive the cell point into it.
     unsafe {
         let library = libc::dlopen(
             c_string(path.as_os_str().as_encoded_bytes()).as_ptr(),
-            libc::RTLD_NOW,
+            flags,
         );
-        let symbol = |name: &str| libc::dlsym(library, c_string(name.as_bytes()).as_ptr());
-        if library.is_null() || symbol(ENTRY).is_null() {
+        let entry =
+            (!library.is_null()).then(|| libc::dlsym(library, c_string(ENTRY.as_bytes()).as_ptr()));
+        let Some(entry) = entry.filter(|entry| !entry.is_null()) else {
             let message = CStr::from_ptr(libc::dlerror()).to_string_lossy();
             return Err(message.replace(&format!("{}: ", path.display()), ""));
-        }
-        let addresses = statics
-            .iter()
-            .map(|name| (name.clone(), symbol(name) as usize));
-        done(|done| done.statics = addresses.filter(|(_, address)| *address != 0).collect());
-        std::mem::transmute::<*mut libc::c_void, extern "C" fn()>(symbol(ENTRY))();
+        };
+        std::mem::transmute::<*mut libc::c_void, extern "C" fn()>(entry)();
     }
     Ok(())
 }
 
 fn send(mut socket: &UnixStream, reply: &Reply) -> io::Result<()> {
     // The first newline ends any line that a dying worker left unfinished.
-    socket.write_all(format!("\n{}\n", serde_json::to_string(reply)?).as_bytes())
+    socket.write_all(format!("\n{}", json::to_line(reply)?).as_bytes())
 }

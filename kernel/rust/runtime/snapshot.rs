@@ -8,8 +8,6 @@ use std::io::{self, Write};
 
 pub struct Snapshot {
     pub parked: Parked,
-    /// Other threads can change variables between cells, and so put the copy out of date.
-    pub has_threads: bool,
 }
 
 /// Forks the copy. In the copy this returns `None`, once the worker is dead and the kernel wakes it.
@@ -76,8 +74,8 @@ pub fn take(earlier: Option<&Snapshot>) -> io::Result<Option<Snapshot>> {
             worker,
             copy,
             lacks,
+            lacks_threads: threads > 0,
         },
-        has_threads: threads > 0,
     }))
 }
 

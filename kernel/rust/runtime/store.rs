@@ -30,19 +30,15 @@ pub(super) fn discard(name: &str) {
     }
 }
 
-/// Moves the cell's new bindings into the store.
+/// Moves the cell's new values into the store.
 pub(super) fn settle(request: &Run) {
     let frame = &raw const request as usize;
     for (name, slot) in BOUND.with(|bound| bound.take()) {
-        // SAFETY: the kernel lists only variables whose first word is an address.
-        let target = request
-            .pointers
-            .contains(&name)
+        // SAFETY: the kernel lists only values whose first word is an address.
+        let target = (request.pointers.contains(&name))
             .then(|| unsafe { slot.value.cast::<usize>().read() });
         if target.is_some_and(|target| target.abs_diff(frame) < 8 << 20) {
-            done(|done| done.dangling.push(name));
-        } else if request.unnameable.contains(&name) {
-            slot.destroy();
+            slot.free();
         } else {
             STORED.with(|stored| stored.borrow_mut().insert(name.clone(), slot));
             done(|done| done.kept.insert(name));
@@ -50,18 +46,51 @@ pub(super) fn settle(request: &Run) {
     }
 }
 
+pub(super) fn put<T: 'static>(name: &str, value: T) {
+    // SAFETY: this is only called once, on the slot that is written below.
+    let drop = |value: *mut u8| unsafe { value.cast::<T>().drop_in_place() };
+    let place = dispatch_lab_bind(name, &TypeId::of::<T>(), &Layout::new::<T>(), drop);
+    // SAFETY: the slot was allocated for a `T`.
+    unsafe { place.cast::<T>().write(value) };
+}
+
+/// For a copy that has been woken: the threads of what was made to last are not there.
+pub(super) fn forget_lasting() {
+    LASTING.take();
+}
+
+/// With no `type_id`, the type is one that each library makes afresh.
 #[unsafe(no_mangle)]
-extern "C" fn dispatch_lab_has_type(name: &str, &type_id: &TypeId, &layout: &Layout) -> bool {
+extern "C" fn dispatch_lab_has_type(
+    name: &str,
+    type_id: Option<&TypeId>,
+    &layout: &Layout,
+) -> bool {
     let slot = STORED.with(|stored| stored.borrow().get(name).copied());
-    let matches = slot.is_some_and(|slot| slot.type_id == type_id && slot.layout == layout);
+    let matches = slot
+        .is_some_and(|slot| type_id.is_none_or(|id| *id == slot.type_id) && slot.layout == layout);
     if !matches {
-        done(|done| match &mut done.fault {
-            Some(Fault::Mismatch(names)) => names.push(name.into()),
-            fault => *fault = Some(Fault::Mismatch(vec![name.into()])),
-        });
+        done(|done| done.fault = Some(Fault::Mismatch(name.into())));
     }
     matches
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_renew(name: &str, &type_id: &TypeId, drop: unsafe fn(*mut u8)) {
+    STORED.with(|stored| {
+        if let Some(slot) = stored
+            .borrow_mut()
+            .get_mut(name)
+            .filter(|slot| slot.type_id == type_id)
+        {
+            slot.drop = drop;
+        }
+    });
+}
+
+/// Only keeps the optimiser from removing a table, whose debug information the kernel reads.
+#[unsafe(no_mangle)]
+extern "C" fn dispatch_lab_describe(_: &dyn Send) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn dispatch_lab_lasting(type_id: &TypeId, make: &dyn Fn() -> *mut u8) -> *mut u8 {
@@ -78,14 +107,11 @@ extern "C" fn dispatch_lab_address(name: &str) -> *mut u8 {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn dispatch_lab_vacate_if_complete(name: &str) -> bool {
-    done(|done| done.completed) && vacate(name)
-}
-
+/// Frees a slot whose value has been moved out.
 #[unsafe(no_mangle)]
 extern "C" fn dispatch_lab_vacate(name: &str) {
-    vacate(name);
+    done(|done| done.vacated.insert(name.into()));
+    remove(name).into_iter().for_each(Slot::free);
 }
 
 #[unsafe(no_mangle)]
@@ -108,12 +134,6 @@ extern "C" fn dispatch_lab_bind(
     };
     BOUND.with(|bound| bound.borrow_mut().push((name.into(), slot)));
     value
-}
-
-/// Frees a slot whose value has been moved out, and tells whether there was one.
-fn vacate(name: &str) -> bool {
-    done(|done| done.gone.insert(name.into()));
-    remove(name).map(Slot::free).is_some()
 }
 
 fn remove(name: &str) -> Option<Slot> {

@@ -1,5 +1,6 @@
 //! What cells need of the runner to use the companion crate.
 
+use super::wire::Data;
 use dispatch_lab::display::{Show, show};
 
 /// Shows a cell's value as a table or a picture; see `ThroughFormat`.
@@ -17,22 +18,23 @@ impl<T: Show + ?Sized> ThroughShow for &T {
 pub trait Bindable: serde::Serialize {
     /// How a cell names the type.
     const PATH: &str;
-    fn read_json(file: &str) -> Self;
 }
 
-// Not a blanket impl, or each cell would spend a second on compiling the deserialiser.
 macro_rules! bindable {
-    ($($path:ty),* $(,)?) => {$(
-        impl Bindable for $path {
-            const PATH: &str = stringify!($path);
+    ($($path:ty),* $(,)?) => {
+        $(impl Bindable for $path {
+            const PATH: &str = concat!("::", stringify!($path));
+        })*
 
-            #[inline(never)]
-            fn read_json(file: &str) -> Self {
-                let bytes = std::fs::read(file).expect("the kernel has written this file");
-                serde_json::from_slice(&bytes).expect("the kernel has written this type")
-            }
+        /// Fills a slot with no compiler's help.
+        pub(super) fn store(data: &Data) -> Result<(), String> {
+            $(if data.type_path == <$path>::PATH {
+                let value: $path = dispatch_lab::json::from_str(&data.json).map_err(|it| it.to_string())?;
+                super::store::put(&data.slot, value);
+            })*
+            Ok(())
         }
-    )*};
+    };
 }
 
 bindable![

@@ -11,7 +11,7 @@ pub const ENTRY: &str = "dispatch_lab_cell";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Asks for a `Ready` with the same number, once an up-to-date copy is parked.
+    /// Asks for a `Ready` with the same number, once an up-to-date copy is parked. A cell starts so.
     Prepare(u64),
     Run(Run),
     /// The kernel has accepted the cell's effects, so a new copy replaces the parked one.
@@ -20,17 +20,24 @@ pub enum Request {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Run {
-    pub library: Option<PathBuf>,
-    /// Variables to drop first.
+    /// Values to drop first.
     pub discard: Vec<String>,
-    /// New bindings to drop at the end, since no later cell could name their types.
-    pub unnameable: Vec<String>,
-    /// New bindings that are raw pointers.
+    /// Variables to set in the environment.
+    pub environment: Vec<(String, String)>,
+    pub libraries: Vec<PathBuf>,
+    /// The slots of the new values that are raw pointers.
     pub pointers: Vec<String>,
-    /// Symbols whose addresses are wanted.
-    pub statics: Vec<String>,
+    pub data: Option<Data>,
     /// The cell may catch its own panics, so they are printed as they happen.
     pub echo_panics: bool,
+}
+
+/// A value for a slot, of a type that is `Bindable`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Data {
+    pub slot: String,
+    pub type_path: String,
+    pub json: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,6 +59,7 @@ pub struct Parked {
     pub copy: i32,
     /// What the copy lacks, in words.
     pub lacks: Vec<String>,
+    pub lacks_threads: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -59,13 +67,12 @@ pub struct Done {
     pub fault: Option<Fault>,
     /// Whether the cell reached its end, so that its bindings hide older ones.
     pub completed: bool,
+    /// The slots that were filled. A pointer into the cell's own stack frame is left out.
     pub kept: BTreeSet<String>,
-    /// Older variables that the cell moved or replaced.
-    pub gone: BTreeSet<String>,
-    /// Pointers that were not kept, because they point into the cell's own stack frame.
-    pub dangling: Vec<String>,
-    pub statics: Vec<(String, usize)>,
-    pub value: Option<String>,
+    /// Those whose values the cell moved out.
+    pub vacated: BTreeSet<String>,
+    /// The final expression's text, and the name of its type.
+    pub value: Option<(String, String)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -80,8 +87,8 @@ pub enum Fault {
     },
     /// The library would not load.
     Load(String),
-    /// These variables are not of the types that the cell was compiled for, so it did not run.
-    Mismatch(Vec<String>),
+    /// This slot does not hold the type that the cell was compiled for, so it did not run.
+    Mismatch(String),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

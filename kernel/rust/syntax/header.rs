@@ -1,18 +1,23 @@
 //! What an `impl` block is for.
 
-use super::{Mentions, Names, plain_name, tokens_of};
+use super::lexical::tokens;
+use super::{Mentions, Names, plain_name};
 use ra_ap_syntax::ast::{self, HasGenericParams};
-use ra_ap_syntax::{AstNode, SyntaxKind, T};
+use ra_ap_syntax::{SyntaxKind, T};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Header {
     /// Such as `fmt::Display for Circle<T>`.
     pub written: String,
-    /// The same for two ways of writing one header: paths cut to their last names, type parameters
-    /// numbered and lifetimes left out. `fmt::Write` and `io::Write` come out the same too.
+    /// Two headers that rustc finds in conflict are two spellings of one if this is the same: paths
+    /// are cut to their last names, type parameters are numbered and lifetimes are left out.
     pub loose: String,
-    pub trait_names: Names,
+    /// The trait's name, if its path is no more than that.
+    pub trait_name: Option<String>,
+    /// The name that the type starts with, unless that is a parameter, a reference or the like.
+    pub head: Option<String>,
     pub self_names: Names,
+    pub trait_names: Names,
 }
 
 impl Header {
@@ -22,48 +27,57 @@ impl Header {
             .filter_map(|parameter| Some(plain_name(parameter.name()?.text())))
             .collect();
         let names = |part: Option<ast::Type>| -> Names {
-            let all = part
-                .map(|part| Mentions::of(part.syntax()).all)
-                .unwrap_or_default();
-            all.into_iter()
-                .filter(|name| !parameters.contains(name))
-                .collect()
+            let mut names = Mentions::of(&part.map(|it| it.to_string()).unwrap_or_default()).names;
+            names.retain(|name| !parameters.contains(name));
+            names
         };
-        let parts: Vec<ast::Type> = block.trait_().into_iter().chain(block.self_ty()).collect();
-        let joined = |show: &dyn Fn(&ast::Type) -> String| {
-            parts.iter().map(show).collect::<Vec<_>>().join(" for ")
-        };
+        let parts = block.trait_().into_iter().chain(block.self_ty());
+        let parts: Vec<String> = parts.map(|part| part.to_string()).collect();
+        let loose: Vec<String> = parts.iter().map(|it| loosely(it, &parameters)).collect();
+        let written = parts.join(" for ");
         Self {
-            written: joined(&|part| {
-                part.to_string()
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            }),
-            loose: joined(&|part| loosely(part, &parameters)),
-            trait_names: names(block.trait_()),
+            written: written.split_whitespace().collect::<Vec<_>>().join(" "),
+            loose: loose.join(" for "),
+            trait_name: (path_of(block.trait_()).filter(|path| path.qualifier().is_none()))
+                .and_then(first_name),
+            head: (path_of(block.self_ty()).and_then(first_name))
+                .filter(|name| !parameters.contains(name)),
             self_names: names(block.self_ty()),
+            trait_names: names(block.trait_()),
         }
     }
 
-    /// The last name of the trait's path.
-    pub fn trait_name(&self) -> &str {
-        self.loose.split([' ', '<']).next().unwrap_or_default()
+    /// Whether it is for the type, or of the trait, with one of these names.
+    pub fn concerns(&self, names: &Names) -> bool {
+        !self.self_names.is_disjoint(names)
+            || self
+                .trait_name
+                .as_ref()
+                .is_some_and(|it| names.contains(it))
     }
 }
 
-fn loosely(part: &ast::Type, parameters: &[String]) -> String {
-    let mut words: Vec<String> = Vec::new();
-    for token in tokens_of(part.syntax()) {
-        match (
-            token.kind(),
-            parameters.iter().position(|name| name == token.text()),
-        ) {
-            (T![::], _) => drop(words.pop_if(|word| word.ends_with(char::is_alphanumeric))),
+fn path_of(part: Option<ast::Type>) -> Option<ast::Path> {
+    match part? {
+        ast::Type::PathType(part) => part.path(),
+        _ => None,
+    }
+}
+
+fn first_name(path: ast::Path) -> Option<String> {
+    Some(plain_name(path.first_segment()?.name_ref()?.text()))
+}
+
+fn loosely(part: &str, parameters: &[String]) -> String {
+    let mut words: Vec<(SyntaxKind, String)> = Vec::new();
+    for token in tokens(part) {
+        let position = parameters.iter().position(|name| name == token.text);
+        match (token.kind, position) {
+            (T![:], _) => drop(words.pop_if(|(kind, _)| kind.is_any_identifier())),
             (SyntaxKind::LIFETIME_IDENT, _) => {}
-            (_, Some(position)) => words.push(position.to_string()),
-            _ => words.push(token.text().into()),
+            (kind, Some(position)) => words.push((kind, position.to_string())),
+            (kind, None) => words.push((kind, token.text.into())),
         }
     }
-    words.concat()
+    words.into_iter().map(|(_, word)| word).collect()
 }

@@ -1,26 +1,35 @@
-//! Expanding the user's `macro_rules!` macros, to see the items and bindings that they make.
+//! The user's `macro_rules!` macros. They are expanded only to learn the names that they make.
 
-use super::lexical::{EDITION, tokens};
-use super::{parse_body, plain_name, tokens_of};
+use super::lexical::{EDITION, check_depth, tokens};
+use super::{Body, plain_name};
 use ra_ap_ide_db::base_db::salsa;
 use ra_ap_mbe::{DeclarativeMacro, MacroCallStyle};
-use ra_ap_syntax::ast::{self, HasName};
-use ra_ap_syntax::{AstNode, SyntaxKind, SyntaxNode, T};
+use ra_ap_syntax::{AstNode, SyntaxKind, SyntaxNode, T, ast};
 use ra_ap_syntax_bridge::dummy_test_span_utils::DUMMY;
-use std::collections::BTreeSet;
+use std::cell::Cell;
 
 /// rustc's own default limit on nested expansions.
-pub const DEPTH_LIMIT: usize = 128;
+const DEPTH_LIMIT: usize = 128;
+/// How much text the expansions of one cell may read. A macro that calls itself twice, or doubles
+/// its arguments, would never finish; past this it is left to the compiler.
+const BUDGET: usize = 2 << 20;
 
-/// Gives the rules of the macro with a name, without their outer brackets.
-pub type Macros<'a> = dyn Fn(&str) -> Option<String> + 'a;
+pub struct Macros<'a> {
+    /// Gives the rules of the macro with a name, without their outer brackets.
+    find: &'a dyn Fn(&str) -> Option<String>,
+    spent: &'a Cell<usize>,
+}
 
 pub struct Expansion {
+    pub rules: String,
     pub code: String,
     pub nodes: Vec<SyntaxNode>,
-    /// Whether `code` means what the call does. It does not if a local variable of the macro is
-    /// spelled like a name in the arguments, which only the compiler can keep apart.
-    pub is_faithful: bool,
+}
+
+impl<'a> Macros<'a> {
+    pub fn new(find: &'a dyn Fn(&str) -> Option<String>, spent: &'a Cell<usize>) -> Self {
+        Self { find, spent }
+    }
 }
 
 pub fn name_of(call: &ast::MacroCall) -> Option<String> {
@@ -31,125 +40,75 @@ pub fn name_of(call: &ast::MacroCall) -> Option<String> {
 pub fn call_in(statement: &SyntaxNode) -> Option<ast::MacroCall> {
     match statement.kind() {
         SyntaxKind::MACRO_CALL => ast::MacroCall::cast(statement.clone()),
-        SyntaxKind::EXPR_STMT | SyntaxKind::MACRO_EXPR => call_in(
-            &statement
-                .children()
-                .find(|child| child.kind() != SyntaxKind::ATTR)?,
-        ),
+        SyntaxKind::EXPR_STMT | SyntaxKind::MACRO_EXPR => {
+            let mut parts = statement.children();
+            call_in(&parts.find(|part| part.kind() != SyntaxKind::ATTR)?)
+        }
         _ => None,
     }
 }
 
-pub fn inside(tree: &ast::TokenTree) -> String {
-    let text = tree.to_string();
-    text.get(1..text.len().saturating_sub(1))
-        .unwrap_or_default()
-        .to_owned()
+pub fn inside(tree: Option<ast::TokenTree>) -> String {
+    let text = tree.map(|tree| tree.to_string()).unwrap_or_default();
+    let inner = text.get(1..text.len().saturating_sub(1));
+    inner.unwrap_or_default().to_owned()
 }
 
 /// One step of expansion, if the macro is the user's and a rule matches.
-pub fn expand(call: &ast::MacroCall, macros: &Macros) -> Option<Expansion> {
-    let (rules, arguments) = (macros(&name_of(call)?)?, inside(&call.token_tree()?));
-    let tree =
-        |text: &str| ra_ap_syntax_bridge::parse_to_token_tree_static_span(EDITION, DUMMY, text);
+pub fn expand(call: &ast::MacroCall, macros: &Macros, depth: usize) -> Option<Expansion> {
+    let qualifier = call.path()?.qualifier();
+    qualifier
+        .is_none_or(|it| it.to_string() == "crate")
+        .then_some(())?;
+    let (rules, arguments) = ((macros.find)(&name_of(call)?)?, inside(call.token_tree()));
+    macros
+        .spent
+        .update(|spent| spent + rules.len() + arguments.len() + 100);
+    (depth < DEPTH_LIMIT && macros.spent.get() < BUDGET).then_some(())?;
+    let tree = |text| ra_ap_syntax_bridge::parse_to_token_tree_static_span(EDITION, DUMMY, text);
     let definition = DeclarativeMacro::parse_macro_rules(&tree(&rules)?, |_| EDITION);
     let database = salsa::DatabaseImpl::default();
-    let result = definition.expand(
-        &database,
-        &tree(&arguments)?,
-        |_| (),
-        MacroCallStyle::FnLike,
-        DUMMY,
-    );
+    let style = MacroCallStyle::FnLike;
+    let result = definition.expand(&database, &tree(&arguments)?, |_| (), style, DUMMY);
     let code = result
         .result()
         .ok()?
         .0
         .to_string()
         .replace("$crate", "crate");
-    let (nodes, is_clean) = parse_body(&code);
-    let (own, given) = (free_names(&rules), free_names(&arguments));
-    let is_faithful = !(nodes.iter().flat_map(|node| node.descendants()))
-        .filter_map(|node| ast::IdentPat::cast(node)?.name())
-        .map(|name| plain_name(name.text()))
-        .any(|name| own.contains(&name) && given.contains(&name));
-    is_clean.then_some(Expansion {
+    check_depth(&code).ok()?;
+    let body = Body::parse(&code);
+    body.is_clean().then_some(Expansion {
+        rules,
         code,
-        nodes,
-        is_faithful,
+        nodes: body.nodes,
     })
 }
 
-pub fn expand_if_it_has_statics(call: &ast::MacroCall, macros: &Macros) -> Option<String> {
-    let mut unread = vec![name_of(call)?];
-    let mut read = BTreeSet::new();
-    loop {
-        let name = unread.pop()?;
-        let Some(rules) = macros(&name).filter(|_| read.insert(name)) else {
-            continue;
+/// Defines a macro `name` that is the one with `rules`, but for making only the `chosen` items.
+/// rustc still does the expanding, so they mean what they did.
+pub fn with_chosen_items(name: &str, rules: &str, chosen: &[bool]) -> String {
+    let all: String = (0..chosen.len())
+        .map(|index| format!("$item{index}:item "))
+        .collect();
+    let kept = (0..chosen.len()).filter(|index| chosen[*index]);
+    let kept: String = kept.map(|index| format!("$item{index} ")).collect();
+    let mut text =
+        format!("macro_rules! {name}_choice {{ ({all}) => {{ {kept} }} }} macro_rules! {name} {{");
+    let (mut at, mut is_transcriber) = (0, false);
+    for token in tokens(rules).iter().filter(|token| token.depth == 0) {
+        let addition = match token.kind {
+            T!['('] | T!['['] | T!['{'] if is_transcriber => format!("{{ {name}_choice! {{"),
+            T![')'] | T![']'] | T!['}'] if is_transcriber => "} }".into(),
+            kind => {
+                is_transcriber = kind == T![>];
+                continue;
+            }
         };
-        if tokens(&rules).iter().any(|(kind, _)| *kind == T![static]) {
-            break;
-        }
-        unread.extend(free_names(&rules));
+        text += &(rules[at..token.start].to_owned() + &addition);
+        at = token.range().end;
     }
-    let expansion = expand(call, macros).filter(|expansion| expansion.is_faithful)?;
-    let only_items = expansion
-        .nodes
-        .iter()
-        .all(|node| ast::Item::can_cast(node.kind()));
-    Some(match only_items {
-        true => expansion.code,
-        false
-            if expansion
-                .nodes
-                .iter()
-                .any(|node| ast::LetStmt::can_cast(node.kind())) =>
-        {
-            return None;
-        }
-        false => format!("{{ {} }}", expansion.code),
-    })
-}
-
-/// The statics in a call of `thread_local!` or `lazy_static!`.
-pub fn declarations(call: &ast::MacroCall) -> Option<Vec<ast::Static>> {
-    let text = inside(&call.token_tree()?).replace("static ref ", "static ");
-    let (nodes, is_clean) = parse_body(&format!("{text}\n;"));
-    let items = nodes.into_iter().map(ast::Static::cast);
-    items.collect::<Option<_>>().filter(|_| is_clean)
-}
-
-/// Whether the arguments of someone else's macro start as an item does.
-pub fn looks_like_items(call: &ast::MacroCall) -> bool {
-    let first = call
-        .token_tree()
-        .and_then(|tree| tokens_of(tree.syntax()).nth(1));
-    let starts_item = first.is_some_and(|token| {
-        matches!(
-            token.kind(),
-            T![#]
-                | T![pub]
-                | T![static]
-                | T![struct]
-                | T![enum]
-                | T![trait]
-                | T![impl]
-                | T![fn]
-                | T![mod]
-        )
-    });
-    starts_item
-        && name_of(call)
-            .is_some_and(|name| !["stringify", "quote", "parse_quote"].contains(&name.as_str()))
-}
-
-/// The identifiers that are neither a macro's `$parameter` nor a `.field`.
-pub fn free_names(code: &str) -> BTreeSet<String> {
-    let tokens = tokens(code);
-    let is_free = |index: usize| index == 0 || !matches!(tokens[index - 1].0, T![$] | T![.]);
-    (tokens.iter().enumerate())
-        .filter(|(index, (kind, _))| *kind == SyntaxKind::IDENT && is_free(*index))
-        .map(|(_, (_, range))| plain_name(&code[range.clone()]))
-        .collect()
+    // On one line, so that the cell's own lines keep their numbers.
+    let text = text + &rules[at..] + "\n}";
+    super::lexical::on_one_line(&text)
 }

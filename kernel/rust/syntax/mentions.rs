@@ -1,137 +1,220 @@
 //! The names that a piece of code uses.
 //!
-//! This is by spelling, with no name resolution, so it finds too many and never too few.
+//! This goes by tokens, with no name resolution, so it finds too many and never too few.
 
-use super::{parse_body, plain_name, tokens_of};
-use ra_ap_syntax::{SyntaxKind, SyntaxKind::*, SyntaxNode, SyntaxToken, T};
+use super::lexical::{Token, tokens};
+use super::plain_name;
+use ra_ap_syntax::{AstNode, SyntaxKind, SyntaxNode, T, ast};
 use std::collections::BTreeSet;
 
-/// A name that starts a path is kept as it is, with `name::` beside it if the path goes on. Any
-/// other, such as a method's, is kept as `.name`. The entries `dyn`, `fn`, `&` and `*` stand for trait
-/// objects, function pointers, references (but for `&str`) and raw pointers.
 pub type Names = BTreeSet<String>;
+
+/// Macros of the standard library that make no item, bind no name and use only what they are given.
+/// Any other is left to the compiler, so one that is missing here costs only time.
+const STANDARD_MACROS: &str = "assert assert_eq assert_ne cfg column concat dbg debug_assert \
+    debug_assert_eq debug_assert_ne env eprint eprintln file format format_args include_bytes \
+    include_str line matches module_path offset_of option_env panic pin print println stringify \
+    todo unimplemented unreachable vec write writeln addr_of addr_of_mut";
+/// Macros whose arguments are the `static`s that they make.
+const STATIC_MACROS: [&str; 2] = ["thread_local", "lazy_static"];
+/// The same for attributes and derives: these make nothing but `impl`s for their own item.
+const STANDARD_ATTRIBUTES: &str = "allow warn deny forbid expect doc inline cold repr must_use \
+    deprecated non_exhaustive track_caller macro_export macro_use default cfg test derive Clone Copy \
+    Debug Default Eq Hash Ord PartialEq PartialOrd";
 
 #[derive(Clone, Debug, Default)]
 pub struct Mentions {
-    pub all: Names,
-    /// Those that a value could go on to use: all but functions that are only called.
-    pub escaping: Names,
-    /// Whether the code holds a closure or the like, whose body can outlive the call that made it.
-    pub makes_code: bool,
+    /// All that could name a variable or an item.
+    pub names: Names,
+    /// Those that start a path, and that the code does not bind or declare itself.
+    pub free: Names,
+    /// All that could name a method, or an associated constant or type.
+    pub members: Names,
+    /// Each method call as `.name`, and each step of a path as `Before::name`.
+    pub calls: Names,
+    /// The macros that it calls, apart from the standard ones.
+    pub macros: Names,
+    pub declared_macros: Names,
+    pub has_foreign_attribute: bool,
+    pub has_static: bool,
+    pub has_impl: bool,
+    pub reads_files: bool,
+    pub awaits: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Code,
+    Macro,
+    Attribute,
+    Derive,
 }
 
 impl Mentions {
-    pub fn of(node: &SyntaxNode) -> Self {
-        let tokens: Vec<SyntaxToken> = tokens_of(node).collect();
+    pub fn of(code: &str) -> Self {
+        let tokens = tokens(code);
         let mut mentions = Self::default();
-        let can_matter = |token: &SyntaxToken| {
-            token.kind().is_any_identifier()
-                || matches!(token.kind(), STRING | T![|] | T![&] | T![*])
-        };
-        for (index, token) in tokens
-            .iter()
-            .enumerate()
-            .filter(|(_, token)| can_matter(token))
-        {
+        let mut contexts = vec![Context::Code];
+        for (index, token) in tokens.iter().enumerate() {
+            let context = contexts.last().copied().unwrap_or(Context::Code);
             let (before, after) = (&tokens[..index], &tokens[index + 1..]);
-            let parents: Vec<SyntaxKind> =
-                (token.parent_ancestors().take_while(|parent| parent != node))
-                    .map(|parent| parent.kind())
-                    .collect();
-            let in_macro = parents.first() == Some(&TOKEN_TREE);
-            mentions.makes_code |= match token.kind() {
-                T![async] => true,
-                T![|] => in_macro || parents.contains(&CLOSURE_EXPR),
-                T![fn] | T![impl] => in_macro || parents.contains(&STMT_LIST),
-                _ => false,
-            };
-            let names = names_in(token, before, after, &parents);
-            let is_called =
-                token.text().starts_with(|c: char| !c.is_uppercase()) && starts_with(after, "(");
-            if !is_called {
-                mentions.escaping.extend(names.iter().cloned());
+            match token.kind {
+                T!['('] | T!['['] | T!['{'] => contexts.push(context.inside(before)),
+                T![')'] | T![']'] | T!['}'] => drop(contexts.pop()),
+                T![static] => mentions.has_static = true,
+                T![await] => mentions.awaits = true,
+                T![impl] => {
+                    let is_type = matches!(
+                        kinds(before.iter().rev()),
+                        [T![:] | T![>] | T![&] | T![mut], ..]
+                    );
+                    mentions.has_impl |= !is_type || context != Context::Code;
+                }
+                T![mod] => mentions.reads_files |= matches!(kinds(after), [_, T![;], _]),
+                T![unsafe] if context == Context::Attribute => {
+                    mentions.has_foreign_attribute = true
+                }
+                SyntaxKind::STRING => mentions.add_string(token.text, context),
+                SyntaxKind::IDENT => mentions.add(plain_name(token.text), before, after, context),
+                _ => {}
             }
-            mentions.all.extend(names);
-        }
-        if mentions.makes_code {
-            mentions.escaping = mentions.all.clone();
         }
         mentions
     }
 
-    pub fn of_type(text: &str) -> Names {
-        let (nodes, _) = parse_body(&format!("type Stored = {text};"));
-        nodes.iter().flat_map(|node| Self::of(node).all).collect()
+    /// Code that uses `names` as items or as members.
+    pub fn of_names(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let names: Names = names.into_iter().map(Into::into).collect();
+        Self {
+            members: names.clone(),
+            names,
+            ..Self::default()
+        }
+    }
+
+    /// `node` is the tree of the same code.
+    pub(super) fn without_declared(mut self, node: &SyntaxNode) -> Self {
+        for name in node.descendants().filter_map(ast::Name::cast) {
+            self.free.remove(&plain_name(name.text()));
+        }
+        self
     }
 
     pub fn extend(&mut self, other: &Self) {
-        self.all.extend(other.all.iter().cloned());
-        self.escaping.extend(other.escaping.iter().cloned());
-        self.makes_code |= other.makes_code;
+        let add = |ours: &mut Names, theirs: &Names| ours.extend(theirs.iter().cloned());
+        add(&mut self.names, &other.names);
+        add(&mut self.free, &other.free);
+        add(&mut self.members, &other.members);
+        add(&mut self.calls, &other.calls);
+        add(&mut self.macros, &other.macros);
+        add(&mut self.declared_macros, &other.declared_macros);
+        self.has_foreign_attribute |= other.has_foreign_attribute;
+        self.has_static |= other.has_static;
+        self.has_impl |= other.has_impl;
+        self.reads_files |= other.reads_files;
+        self.awaits |= other.awaits;
     }
-}
 
-fn names_in(
-    token: &SyntaxToken,
-    before: &[SyntaxToken],
-    after: &[SyntaxToken],
-    parents: &[SyntaxKind],
-) -> Vec<String> {
-    let in_attribute = parents.contains(&ATTR);
-    match (token.kind(), parents) {
-        // A name in a pattern may be a constant's; any other `NAME` is being declared.
-        (IDENT, [NAME, parent, ..]) if *parent != IDENT_PAT => Vec::new(),
-        (IDENT, _) => {
-            let name = plain_name(token.text());
-            if in_attribute || continues_a_path(before) {
-                vec![format!(".{name}")]
-            } else if starts_with(after, "::") {
-                vec![format!("{name}::"), name]
-            } else {
-                vec![name]
+    fn add(&mut self, name: String, before: &[Token], after: &[Token], context: Context) {
+        let (behind, ahead) = (kinds(before.iter().rev()), kinds(after));
+        if context == Context::Derive || is_attribute(&before[..before.len().saturating_sub(1)]) {
+            self.has_foreign_attribute |= !is_among(STANDARD_ATTRIBUTES, &name);
+        }
+        match (behind, ahead) {
+            ([T![!], ..], _)
+                if before
+                    .iter()
+                    .nth_back(1)
+                    .is_some_and(|it| it.text == "macro_rules") =>
+            {
+                self.declared_macros.insert(name.clone());
             }
+            (_, [T![!], T!['('] | T!['['] | T!['{'], _]) => {
+                self.reads_files |= name.starts_with("include");
+                if declares_statics(&name) {
+                    self.has_static = true;
+                } else if !is_standard_macro(&name) {
+                    self.macros.insert(name.clone());
+                }
+            }
+            _ => {}
         }
-        (STRING, _) if in_attribute => words(token.text()).map(|word| format!(".{word}")).collect(),
-        // Format strings capture variables, as `{name}` or `{:width$}`.
-        (STRING, [TOKEN_TREE, ..]) => (token.text().split('{').skip(1))
-            .flat_map(|rest| words(rest.split('}').next().unwrap_or_default()))
-            .map(String::from)
-            .collect(),
-        (T![dyn], _) | (T![fn], [FN_PTR_TYPE | TOKEN_TREE, ..]) | (T![*], [PTR_TYPE, ..]) => {
-            vec![token.text().into()]
+        if context != Context::Code {
+            self.members.insert(name.clone());
         }
-        (T![&], [REF_TYPE, ..])
-            if !starts_with(after, "str") && !starts_with(after, "'staticstr") =>
-        {
-            vec!["&".into()]
+        match (behind, ahead) {
+            ([T![.], first, _], _) if first != T![.] => {
+                if matches!(ahead, [T!['('], ..] | [T![:], T![:], _]) {
+                    self.calls.insert(format!(".{name}"));
+                }
+                self.members.insert(name);
+                return;
+            }
+            ([T![:], T![:], _], _) => {
+                let qualifier = before.iter().nth_back(2).map_or("", |it| it.text);
+                self.calls
+                    .insert(format!("{}::{name}", plain_name(qualifier)));
+                self.members.insert(name.clone());
+            }
+            ([T![fn] | T![$], ..], _) => {}
+            (_, [T![:], second, _]) if second != T![:] => {}
+            _ => drop(self.free.insert(name.clone())),
         }
-        _ => Vec::new(),
+        self.names.insert(name);
+    }
+
+    /// A format captures variables, as `{name}` or `{:width$}`, and an attribute can name anything.
+    fn add_string(&mut self, text: &str, context: Context) {
+        let fields = text
+            .split('{')
+            .skip(1)
+            .filter_map(|rest| rest.split('}').next());
+        let parts: Vec<&str> = match context {
+            Context::Code => return,
+            Context::Macro => fields.collect(),
+            Context::Attribute | Context::Derive => vec![text],
+        };
+        let words = parts.into_iter().flat_map(dispatch_lab::text::words);
+        self.extend(&Self::of_names(words));
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
-}
-
-/// By text, since inside a macro's arguments `::` is two tokens.
-fn starts_with(tokens: &[SyntaxToken], text: &str) -> bool {
-    tokens
-        .iter()
-        .take(2)
-        .map(SyntaxToken::text)
-        .collect::<String>()
-        .starts_with(text)
-}
-
-fn continues_a_path(before: &[SyntaxToken]) -> bool {
-    let kinds: Vec<SyntaxKind> = before.iter().rev().take(3).map(SyntaxToken::kind).collect();
-    match kinds[..] {
-        [T![.], T![.], ..] => false,
-        [T![.], ..] => true,
-        [T![::], qualifier, ..] | [T![:], T![:], qualifier] => {
-            matches!(qualifier, IDENT | T![>] | T![Self])
+impl Context {
+    /// The context inside a bracket that follows `before`.
+    fn inside(self, before: &[Token]) -> Self {
+        match (self, kinds(before.iter().rev())) {
+            _ if is_attribute(before) => Self::Attribute,
+            (Self::Attribute, _) if before.last().is_some_and(|it| it.text == "derive") => {
+                Self::Derive
+            }
+            (
+                Self::Code,
+                [T![!], SyntaxKind::IDENT, _] | [SyntaxKind::IDENT, T![!], SyntaxKind::IDENT],
+            ) => Self::Macro,
+            _ => self,
         }
-        _ => false,
     }
+}
+
+pub fn is_standard_macro(name: &str) -> bool {
+    is_among(STANDARD_MACROS, name)
+}
+
+pub fn declares_statics(name: &str) -> bool {
+    STATIC_MACROS.contains(&name)
+}
+
+/// Whether a bracket after `before` opens an attribute.
+fn is_attribute(before: &[Token]) -> bool {
+    matches!(kinds(before.iter().rev()), [T![#], ..] | [T![!], T![#], _])
+}
+
+fn is_among(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|word| word == name)
+}
+
+/// The kinds of the first three.
+fn kinds<'a>(tokens: impl IntoIterator<Item = &'a Token<'a>>) -> [SyntaxKind; 3] {
+    let mut tokens = tokens.into_iter();
+    [(); 3].map(|()| tokens.next().map_or(SyntaxKind::EOF, |token| token.kind))
 }

@@ -7,6 +7,8 @@ use std::sync::Arc;
 #[derive(Debug)]
 pub struct Origin {
     pub number: usize,
+    /// What the client calls the cell, so that a second run of it can be told.
+    pub id: Option<String>,
     pub code: String,
 }
 
@@ -26,10 +28,24 @@ pub enum Mark {
     /// What shows the value of this part.
     Display(Arc<Origin>, Range<usize>),
     Glue,
+    /// The type of the variable that this cell bound under this name.
+    Type(usize, String),
+    /// An earlier cell's statements, which are there for the types that they infer.
+    Recipe(usize),
     Load(String),
     Restore(String),
     Surrender(String),
+    /// What stands for the move of this variable in an earlier cell.
+    Moved(String),
+    /// What makes rustc print the type of this variable.
+    Print(String),
     Keep(String),
+    /// What binds this borrower again.
+    Rebind(String),
+    /// What borrows the second for as long as the first, a borrower, lives.
+    Hold(String, String),
+    /// The last use of this borrower.
+    Alive(String),
 }
 
 impl Origin {
@@ -45,6 +61,7 @@ impl Origin {
 
 impl Generated {
     pub fn push(&mut self, mark: Mark, text: &str) {
+        self.marks.pop_if(|(at, _)| *at == self.text.len());
         self.marks.push((self.text.len(), mark));
         self.text.push_str(text);
     }
@@ -57,14 +74,11 @@ impl Generated {
         self.push(Mark::Copy(origin.clone(), range.start), &origin.code[range]);
     }
 
-    /// `text` in the place of `range`, taking up as many lines.
-    pub fn substitute(&mut self, origin: &Arc<Origin>, range: Range<usize>, text: &str) {
-        let lines = |text: &str| text.matches('\n').count();
-        let padding = "\n".repeat(lines(&origin.code[range.clone()]).saturating_sub(lines(text)));
-        self.push(
-            Mark::StandsFor(origin.clone(), range),
-            &format!("{text}{padding}"),
-        );
+    /// What takes up the same lines and columns as `text`.
+    pub fn spaces_for(text: &str) -> String {
+        text.chars()
+            .map(|c| if c == '\n' { c } else { ' ' })
+            .collect()
     }
 
     pub fn append(&mut self, other: &Self) {

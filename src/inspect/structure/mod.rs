@@ -13,6 +13,9 @@ mod vtable;
 pub use layout::{Base, Field, FieldKind, Layout, Variant};
 pub use live::{Likeness, LiveObjects, LiveSlot, LiveTable};
 #[cfg(feature = "tools")]
+#[doc(hidden)]
+pub use probe::debug;
+#[cfg(feature = "tools")]
 pub use probe::{layouts, split_types, vtables};
 pub use vtable::{Entry, Method, Origin, Slot, Table, ThunkMove, Vtable};
 

@@ -209,7 +209,7 @@ fn exchange(reply: &Reply) -> Request {
         wire::send(session.socket.get_ref(), reply).ok()?;
         let mut line = String::new();
         session.socket.read_line(&mut line).ok()?;
-        serde_json::from_str(&line).ok()
+        crate::json::from_str(&line).ok()
     });
     request.unwrap_or_else(|| std::process::exit(0))
 }

@@ -8,16 +8,16 @@ use std::collections::HashMap;
 use std::ops::Index;
 
 /// An entry's offset in `.debug_info`.
-pub(super) type Id = usize;
+pub type Id = usize;
 
 /// Every entry of one file.
-pub(super) struct Tree {
+pub struct Tree {
     nodes: HashMap<Id, Node>,
     pub is_rust: bool,
 }
 
 /// One entry, with the attributes that bear on layout.
-pub(super) struct Node {
+pub struct Node {
     pub id: Id,
     pub tag: DwTag,
     pub parent: Option<Id>,
@@ -26,7 +26,7 @@ pub(super) struct Node {
 }
 
 #[derive(Default)]
-pub(super) struct Attributes {
+pub struct Attributes {
     pub name: Option<String>,
     pub linkage_name: Option<String>,
     pub of_type: Option<Id>,
@@ -91,9 +91,14 @@ impl Tree {
         self.nodes.values()
     }
 
+    pub fn all_children<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Node> {
+        node.children.iter().map(|id| &self[*id])
+    }
+
     /// The children of `node` that have `tag`, in order.
     pub fn children<'a>(&'a self, node: &'a Node, tag: DwTag) -> impl Iterator<Item = &'a Node> {
-        (node.children.iter().map(|id| &self[*id])).filter(move |child| child.tag == tag)
+        self.all_children(node)
+            .filter(move |child| child.tag == tag)
     }
 
     /// The fields that the source declares in `class`, less static ones.

@@ -7,7 +7,8 @@ use crate::inspect::brackets::split_outside_brackets;
 
 mod cpp;
 mod cpp_tables;
-mod debug;
+#[doc(hidden)]
+pub mod debug;
 mod fields;
 mod hierarchy;
 mod rust;

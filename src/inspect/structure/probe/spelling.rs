@@ -34,7 +34,7 @@ impl Tree {
     }
 
     /// A function's parameters in brackets, and any qualifiers of `this`.
-    pub fn parameters(&self, function: &Node, aliases: Aliases) -> String {
+    pub(super) fn parameters(&self, function: &Node, aliases: Aliases) -> String {
         let (mut list, mut qualifiers) = (Vec::new(), String::new());
         for parameter in self.children(function, gimli::DW_TAG_formal_parameter) {
             if !parameter.is_artificial {

@@ -5,9 +5,7 @@
 //! switch a write, so a flood turns them into ordinary, large pipes. So does a system without packet
 //! pipes, such as gVisor.
 
-use super::outlet::Outlet;
-use super::{Failure, Stream};
-use dispatch_lab::process::{Group, POLL_INTERVAL, descendants};
+use dispatch_lab::process::{Cancel, Group, POLL_INTERVAL, descendants};
 use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -25,6 +23,51 @@ const FLOOD_PIPE_SIZE: i32 = 1 << 20;
 const WATCHED: u64 = 2;
 /// After sleeping this long in silence, a cell whose reads cannot be seen gets end-of-file.
 const UNSEEN_WAIT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Where a child's output goes and its input comes from.
+pub trait Terminal {
+    /// What a program printed.
+    fn print(&mut self, stream: Stream, text: &str);
+    fn cancel(&self) -> &Cancel;
+
+    /// A remark of the kernel's or a compiler's, on lines of its own.
+    fn note(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.print(Stream::Stderr, &format!("{}\n", text.trim_end()));
+        }
+    }
+
+    /// If not, a program that reads standard input gets end-of-file.
+    fn accepts_input(&self) -> bool {
+        false
+    }
+
+    /// One line without its newline; `None` at end-of-file or once the cell is cancelled.
+    fn read_line(&mut self) -> Option<String> {
+        None
+    }
+
+    /// Lets out what was held in case more was coming.
+    fn pause(&mut self) {}
+
+    /// Lets out everything, once a program or a cell has ended.
+    fn finish(&mut self) {}
+}
+
+impl Stream {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+        }
+    }
+}
 
 pub struct Console {
     outputs: [Pipe; 2],
@@ -57,10 +100,10 @@ enum Activity {
 }
 
 /// Runs `command` to its end, with its output and prompts in the cell.
-pub fn run(command: &mut Command, outlet: &mut Outlet) -> Result<ExitStatus, Failure> {
+pub fn run(command: &mut Command, terminal: &mut dyn Terminal) -> dispatch_lab::Result<ExitStatus> {
     let mut console = Console::new()?;
     console.attach(command)?;
-    console.open(outlet)?;
+    console.open(terminal)?;
     let mut child = Group::spawn(command)?;
     let (ended, alive) = io::pipe()?;
     let leader = Pid::from_raw(child.id());
@@ -71,16 +114,16 @@ pub fn run(command: &mut Command, outlet: &mut Outlet) -> Result<ExitStatus, Fai
             while waitid(Id::Pid(leader), flags) == Err(nix::Error::EINTR) {}
             drop(alive);
         });
-        let finished = console.wait_for(ended.as_fd(), child.id(), outlet);
+        let finished = console.wait_for(ended.as_fd(), child.id(), terminal);
         child.kill();
         // The leader may have left its group.
         let _ = child.leader.kill();
         finished
     })?;
     let status = child.leader.wait()?;
-    console.close(outlet)?;
+    console.close(terminal)?;
     if !finished {
-        return Err(dispatch_lab::Error::Interrupted.into());
+        return Err(dispatch_lab::Error::Interrupted);
     }
     Ok(status)
 }
@@ -120,9 +163,9 @@ impl Console {
     }
 
     /// Starts a cell's use of the streams.
-    pub fn open(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+    pub fn open(&mut self, terminal: &mut dyn Terminal) -> io::Result<()> {
         use std::os::unix::fs::OpenOptionsExt;
-        self.drain(outlet)?;
+        self.drain(terminal)?;
         // Notices of what was just drained would put the next writes out of order.
         let _ = self.events.wait(&mut [EpollEvent::empty(); 2], 0u8);
         (self.writes, self.unseen_wait) = (0, Duration::ZERO);
@@ -134,7 +177,7 @@ impl Console {
                 pipe.enlarge();
             }
         }
-        if outlet.accepts_input() {
+        if terminal.accepts_input() {
             let mut options = File::options();
             options.write(true).custom_flags(libc::O_NONBLOCK);
             self.typing = Some(options.open(self.input_path())?);
@@ -143,17 +186,17 @@ impl Console {
     }
 
     /// Ends a cell's use of the streams, with all that was written in the cell.
-    pub fn close(&mut self, outlet: &mut Outlet) -> io::Result<()> {
+    pub fn close(&mut self, terminal: &mut dyn Terminal) -> io::Result<()> {
         self.typing = None;
         self.unsent.clear();
-        self.make_room(outlet)?;
+        self.make_room(terminal)?;
         for pipe in &mut self.outputs {
-            outlet.print(
+            terminal.print(
                 pipe.stream,
                 &String::from_utf8_lossy(&std::mem::take(&mut pipe.partial)),
             );
         }
-        outlet.finish();
+        terminal.finish();
         Ok(())
     }
 
@@ -163,18 +206,18 @@ impl Console {
         &mut self,
         watched: BorrowedFd,
         root: i32,
-        outlet: &mut Outlet,
+        terminal: &mut dyn Terminal,
     ) -> io::Result<bool> {
         self.events
             .add(watched, EpollEvent::new(EpollFlags::EPOLLIN, WATCHED))?;
-        let result = self.serve(root, outlet);
+        let result = self.serve(root, terminal);
         self.events.delete(watched)?;
         result
     }
 
-    fn serve(&mut self, root: i32, outlet: &mut Outlet) -> io::Result<bool> {
+    fn serve(&mut self, root: i32, terminal: &mut dyn Terminal) -> io::Result<bool> {
         let mut last_look = Instant::now();
-        while !outlet.cancel.is_cancelled() {
+        while !terminal.cancel().is_cancelled() {
             let mut ready = [EpollEvent::empty(); 3];
             let count = match self
                 .events
@@ -187,29 +230,29 @@ impl Console {
                 .iter()
                 .filter(|event| event.data() != WATCHED)
             {
-                self.read(event.data() as usize, outlet)?;
+                self.read(event.data() as usize, terminal)?;
             }
             if ready[..count].iter().any(|event| event.data() == WATCHED) {
                 return Ok(true);
             }
             if count == 0 {
-                outlet.pause();
+                terminal.pause();
             }
             if last_look.elapsed() >= POLL_INTERVAL {
-                self.answer_reader(root, outlet)?;
+                self.answer_reader(root, terminal)?;
                 last_look = Instant::now();
             }
         }
         Ok(false)
     }
 
-    fn drain(&mut self, outlet: &mut Outlet) -> io::Result<()> {
-        self.read(0, outlet)?;
-        self.read(1, outlet)
+    fn drain(&mut self, terminal: &mut dyn Terminal) -> io::Result<()> {
+        self.read(0, terminal)?;
+        self.read(1, terminal)
     }
 
     /// One read takes all that a pipe holds, whichever its mode.
-    fn read(&mut self, index: usize, outlet: &mut Outlet) -> io::Result<()> {
+    fn read(&mut self, index: usize, terminal: &mut dyn Terminal) -> io::Result<()> {
         let pipe = &mut self.outputs[index];
         let length = match pipe.reader.read(&mut self.buffer) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
@@ -223,35 +266,35 @@ impl Console {
             .map_or(&[][..], |chunk| chunk.invalid());
         let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
         let whole = pipe.partial.len() - if unfinished { last.len() } else { 0 };
-        outlet.print(
+        terminal.print(
             pipe.stream,
             &String::from_utf8_lossy(pipe.partial.drain(..whole).as_slice()),
         );
         self.unseen_wait = Duration::ZERO;
         self.writes += 1;
         if self.writes == ORDERED_WRITES {
-            self.make_room(outlet)?;
+            self.make_room(terminal)?;
         }
         Ok(())
     }
 
     /// Turns the pipes into ordinary, large ones, and empties them.
-    pub fn make_room(&mut self, outlet: &mut Outlet) -> io::Result<()> {
-        self.drain(outlet)?;
+    pub fn make_room(&mut self, terminal: &mut dyn Terminal) -> io::Result<()> {
+        self.drain(terminal)?;
         for pipe in &self.outputs {
             fcntl(&pipe.writer, FcntlArg::F_SETFL(OFlag::empty()))?;
             pipe.enlarge();
         }
         // Each pipe may hold one last packet, and a read stops at the end of a packet.
-        self.drain(outlet)?;
-        self.drain(outlet)
+        self.drain(terminal)?;
+        self.drain(terminal)
     }
 
-    fn answer_reader(&mut self, root: i32, outlet: &mut Outlet) -> io::Result<()> {
+    fn answer_reader(&mut self, root: i32, terminal: &mut dyn Terminal) -> io::Result<()> {
         if self.typing.is_some() && self.unsent.is_empty() {
             match self.activity(root) {
-                Some(Activity::ReadingInput) => self.prompt(outlet)?,
-                Some(Activity::UnseenWait) => self.wait_unseen(outlet),
+                Some(Activity::ReadingInput) => self.prompt(terminal)?,
+                Some(Activity::UnseenWait) => self.wait_unseen(terminal),
                 Some(Activity::Running) | None => {}
             }
         }
@@ -262,23 +305,23 @@ impl Console {
         Ok(())
     }
 
-    fn prompt(&mut self, outlet: &mut Outlet) -> io::Result<()> {
-        self.drain(outlet)?;
-        match outlet.read_line() {
+    fn prompt(&mut self, terminal: &mut dyn Terminal) -> io::Result<()> {
+        self.drain(terminal)?;
+        match terminal.read_line() {
             Some(line) => self.unsent = format!("{line}\n").into_bytes(),
             // End-of-file would let an interrupted cell run on before it is stopped.
-            None if outlet.cancel.is_cancelled() => {}
+            None if terminal.cancel().is_cancelled() => {}
             None => self.typing = None,
         }
         Ok(())
     }
 
     /// A prompt would stall a cell that only sleeps, and doing nothing would stall one that reads.
-    fn wait_unseen(&mut self, outlet: &mut Outlet) {
+    fn wait_unseen(&mut self, terminal: &mut dyn Terminal) {
         self.unseen_wait += POLL_INTERVAL;
         if self.unseen_wait >= UNSEEN_WAIT {
             self.typing = None;
-            outlet.note(
+            terminal.note(
                 "This system does not show whether a cell waits for input, so there is no prompt. \
                  Any read of standard input gets end-of-file.",
             );
