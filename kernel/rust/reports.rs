@@ -36,7 +36,7 @@ pub fn compile_failure(
     parts.extend(departed.map(|(name, why)| format!("note: `{name}` is gone, because {why}.")));
     let wanted = shown
         .iter()
-        .find(|it| it.code() == "E0425")
+        .find(|it| it.code() == "E0425" && it.message.contains(" value "))
         .and_then(|it| it.message.split('`').nth(1));
     // rustc sees only the variables that the cell names, so it cannot offer the others itself.
     let near = wanted.map(|wanted| {

@@ -92,9 +92,11 @@ class Kernel:
         code: str,
         stdin: Iterable[str] | None = None,
         interrupt_after: float | None = None,
+        cell_id: str | None = None,
         **options: Any,
     ) -> Result:
         """Runs a cell. `stdin` answers its prompts; without it the client allows no input."""
+        self.client.session.metadata = {"cellId": cell_id} if cell_id else {}
         request = self.client.execute(code, allow_stdin=stdin is not None, **options)
         return self.collect(request, stdin or (), interrupt_after)
 

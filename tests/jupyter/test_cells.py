@@ -2,8 +2,9 @@
 
 For each cell: `status` is the reply's ("ok" by default); `has` and `lacks` are regular expressions
 over all the text that it showed; `shows` is that text exactly; `stdin` answers its prompts;
-`interrupt` is the text after which the user interrupts; `displays` counts its rich outputs.
-A case's `files` are written before its first cell, and a cell's `files` before that cell.
+`interrupt` is the text after which the user interrupts; `displays` counts its rich outputs; `id` is
+the client's name for it. A case's `files` and `env` are there when its kernel starts, and a cell's
+`files` are written before that cell.
 """
 
 import re
@@ -19,18 +20,24 @@ CASES = [
 ]
 
 
+def write_files(folder, holder):
+    for name, text in holder.get("files", {}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
 def play(kernel, cell):
-    for name, text in cell.get("files", {}).items():
-        (kernel.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (kernel.folder / name).write_text(text)
+    write_files(kernel.folder, cell)
     if "interrupt" not in cell:
-        return kernel.execute(cell["code"], stdin=cell.get("stdin"))
+        return kernel.execute(cell["code"], stdin=cell.get("stdin"), cell_id=cell.get("id"))
     request = kernel.start_cell(cell["code"], until_it_prints=cell["interrupt"])
     return kernel.collect(request, interrupt_after=0.1)
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_sequence(kernel, case):
+def test_sequence(start_kernel, tmp_path, case):
+    write_files(tmp_path, case)
+    kernel = start_kernel(env=case.get("env"))
     for cell in case["cells"]:
         result = play(kernel, cell)
         report = f"{cell['code']}\n--- showed ---\n{result.text[-3000:]}"

@@ -51,13 +51,11 @@ class Model:
             items + [make(name) for name in TYPES for make in (self.struct, self.impl)]
         )
 
-    def drop(self, changed, is_stale):
-        stale = {name for name, value in self.values.items() if changed and is_stale(value)}
-        self.values = {name: value for name, value in self.values.items() if name not in stale}
-        return stale
+    def stale(self, changed, is_stale):
+        return {name for name, value in self.values.items() if changed and is_stale(value)}
 
     def redefine(self):
-        """The cell, and the variables that it must drop."""
+        """The cell, and the variables that it must drop, and those that it may."""
         name, before = self.random.choice(TYPES), self.start()
         what = self.random.choice(["struct", "impl", "trait", "helper"])
         if what == "struct":
@@ -78,7 +76,10 @@ class Model:
             "trait": lambda it: it.kind == "object",
             "helper": lambda it: it.kind == "pointer" or (it.kind, it.type) == ("object", "B"),
         }[what]
-        return code, self.drop(self.start() != before, is_stale)
+        changed = self.start() != before
+        # A value's type does not say which code it holds.
+        holds_code = self.stale(changed, lambda it: it.kind in ("object", "pointer"))
+        return code, self.stale(changed, is_stale), holds_code
 
     def bind(self):
         name = self.random.choice(NAMES)
@@ -143,9 +144,11 @@ def test_no_read_is_wrong(kernel, seed):
         elif action == "fail":
             run(model.fail(), "error")
         else:
-            code, stale = model.redefine()
+            code, stale, holds_code = model.redefine()
             text = run(code)
-            assert {name for name in NAMES if f"`{name}`" in text} == stale, "\n".join(history)
+            dropped = {name for name in NAMES if f"`{name}`" in text}
+            assert stale <= dropped <= stale | holds_code, "\n".join(history)
+            model.values = {name: it for name, it in model.values.items() if name not in dropped}
         reads = [model.read(name) for name in model.values] + [("unsafe { COUNT }", model.count)]
         shown = run("[" + ", ".join(code for code, _ in reads) + "]")
         assert shown.strip() == str([value for _, value in reads]), "\n".join(history)

@@ -89,8 +89,9 @@ pub fn tidy(text: &str) -> String {
         let places = r"@cell-[\d.]+(?:items\.)?rs:[\d: ]+";
         Regex::new(&format!("{paths}|{places}")).expect("a fixed pattern")
     });
-    static STOPPED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"dispatch_cell::Stopped<\d>").expect("a fixed pattern"));
+    static STOPPED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:dispatch_cell::)?\bStopped<[\d_]>").expect("a fixed pattern")
+    });
     STOPPED
         .replace_all(&NOISE.replace_all(text, "$1"), "Box<dyn Error>")
         .into_owned()

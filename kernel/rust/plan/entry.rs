@@ -110,7 +110,7 @@ impl<'a> Writer<'a> {
             let load = format!(
                 "let {mutable}r#{name} = unsafe {{ {SUPPORT}::load({handle}, {slot:?}) }};\n"
             );
-            writer.text.push(Mark::Load(name.clone()), &load);
+            writer.text.glue(&load);
         }
         writer.text.glue(&format!("{SUPPORT}::run(|| "));
         if facts.awaits {
@@ -192,10 +192,7 @@ impl<'a> Writer<'a> {
         let value = format!("{SUPPORT}::conjure({handle})");
         let (mark, text) = match &variable.value {
             Value::Borrower(borrower) => return self.rebind(name, borrower, &variable.type_),
-            Value::Stored(_) => (
-                Mark::Load(name.into()),
-                format!("let {mutable}r#{name} = {value};\n"),
-            ),
+            Value::Stored(_) => (Mark::Glue, format!("let {mutable}r#{name} = {value};\n")),
             Value::Moved => (
                 Mark::Moved(name.into()),
                 format!(

@@ -17,7 +17,6 @@ pub struct Header {
     /// The name that the type starts with, unless that is a parameter, a reference or the like.
     pub head: Option<String>,
     pub self_names: Names,
-    pub trait_names: Names,
 }
 
 impl Header {
@@ -43,7 +42,6 @@ impl Header {
             head: (path_of(block.self_ty()).and_then(first_name))
                 .filter(|name| !parameters.contains(name)),
             self_names: names(block.self_ty()),
-            trait_names: names(block.trait_()),
         }
     }
 

@@ -32,7 +32,6 @@ pub enum Mark {
     Type(usize, String),
     /// An earlier cell's statements, which are there for the types that they infer.
     Recipe(usize),
-    Load(String),
     Restore(String),
     Surrender(String),
     /// What stands for the move of this variable in an earlier cell.
@@ -46,17 +45,6 @@ pub enum Mark {
     Hold(String, String),
     /// The last use of this borrower.
     Alive(String),
-}
-
-impl Origin {
-    /// The line, from 1, that holds `offset`.
-    pub fn line_at(&self, offset: usize) -> usize {
-        self.code.as_bytes()[..offset.min(self.code.len())]
-            .iter()
-            .filter(|byte| **byte == b'\n')
-            .count()
-            + 1
-    }
 }
 
 impl Generated {
