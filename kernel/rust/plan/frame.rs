@@ -2,8 +2,9 @@
 
 use super::Facts;
 use super::facts::Unkept;
+use super::reach::{Follow, Reach};
 use super::session::{Borrower, Inputs, Loss, Session, Variable};
-use crate::rust::syntax::{Binding, Cell, Names, Statement};
+use crate::rust::syntax::{Binding, Cell, Definition, Names, Statement};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -82,8 +83,7 @@ impl Frame {
     }
 
     fn add_bindings(&mut self, session: &Session, cell: &Cell, facts: &Facts) {
-        let has_place_methods = (session.definitions.iter())
-            .any(|it| PLACE_METHODS.iter().any(|name| it.members.contains(*name)));
+        let has_place_methods = self.reaches_place_methods(session, cell);
         let is_defined =
             |name: &String| session.definitions.iter().any(|it| it.names.contains(name));
         // Each variable in scope, and whether it is a borrower.
@@ -156,6 +156,16 @@ impl Frame {
             .collect();
         self.locals
             .retain(|it| !matches!(it.fate, Fate::Unkept(Unkept::Absent)));
+    }
+
+    fn reaches_place_methods(&self, session: &Session, cell: &Cell) -> bool {
+        let has_one = |it: &Arc<Definition>| PLACE_METHODS.iter().any(|name| it.members.contains(*name));
+        session.definitions.iter().any(has_one) && {
+            let mut roots = session.mentions_of(self.inputs.iter().map(|(_, it)| it));
+            roots.extend(&cell.mentions());
+            let reach = Reach::of(&roots, &session.definitions, &session.files.1, Follow::Code);
+            reach.definitions.into_iter().any(has_one)
+        }
     }
 
     fn add_refilled(&mut self, cell: &Cell, facts: &Facts) {
