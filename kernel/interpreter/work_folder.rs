@@ -1,7 +1,7 @@
 //! The private folder of one session.
 
+use dispatch_lab::{Error, Result};
 use std::fs::{self, File};
-use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use tempfile::TempDir;
@@ -18,12 +18,13 @@ pub struct WorkFolder {
 }
 
 impl WorkFolder {
-    pub fn new() -> io::Result<Self> {
+    pub fn new() -> Result<Self> {
         let parent = std::path::absolute(std::env::temp_dir())?;
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(&parent)?;
+            .tempdir_in(&parent)
+            .map_err(|cause| Error::unwritable(&parent, &cause))?;
         let lock = File::open(folder.path())?;
         lock.lock()?;
         File::create(folder.path().join(CLAIMED))?;

@@ -9,8 +9,9 @@ use dispatch_lab::inspect::code::{Processor, Syntax, disassemble};
 use dispatch_lab::inspect::cpu;
 use dispatch_lab::measure::{Bench, CPP_HEADER, CPP_HEADER_NAME, Suite};
 use dispatch_lab::settings;
-use dispatch_lab::toolchain::{Cache, Compiler, Source, Workspace};
+use dispatch_lab::toolchain::{Cache, Compiler, Source, Workspace, check_folder};
 use std::hint::black_box;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
@@ -44,6 +45,11 @@ enum Need {
 
 const CHECKS: &[(&str, Need, Check)] = &[
     ("cache", Need::Required, cache),
+    (
+        "temporary",
+        Need::Required,
+        || usable(&std::env::temp_dir()),
+    ),
     ("rustc", Need::Required, rustc),
     ("cargo", Need::Required, cargo),
     ("rust-src", Need::Optional, rust_source),
@@ -79,11 +85,11 @@ pub fn run() -> ExitCode {
 }
 
 fn cache() -> Result<String> {
-    let folder = settings::private_folder(settings::cache_folder())?;
-    tempfile::tempfile_in(&folder).with_context(|| {
-        let (variable, folder) = (settings::CACHE_VARIABLE, folder.display());
-        format!("Set {variable} to a folder that you can write to. {folder} is not one")
-    })?;
+    usable(&settings::private_folder(settings::cache_folder())?)
+}
+
+fn usable(folder: &Path) -> Result<String> {
+    check_folder(folder)?;
     Ok(folder.display().to_string())
 }
 

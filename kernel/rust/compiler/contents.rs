@@ -14,6 +14,13 @@ use std::sync::Arc;
 
 const DESCRIBED: &str = "<dispatch_cell::Described<";
 const VTABLE: &str = ">::{vtable}";
+/// The modules of traits whose objects cannot be cast back to their types.
+const NEVER_CAST: [&str; 4] = [
+    "core::fmt::",
+    "core::ops::",
+    "core::iter::",
+    "core::future::",
+];
 /// Crates that no session changes, and whose types call nothing of the user's unasked.
 const STANDARD_CRATES: [&str; 3] = ["core", "alloc", "std"];
 
@@ -53,10 +60,13 @@ pub fn read(library: &Path, described: &[String]) -> Result<Contents> {
                         .variables
                         .insert(name.clone(), Arc::new(shape_of(&tree, value)));
                 }
-            } else if let Some((_, path)) = name.rsplit_once(" as ").filter(|(_, it)| is_users(it))
-            {
-                let (traits, shape) = (user_names(path), shape_of(&tree, inside));
-                contents.vtables.push(Vtable { traits, shape });
+            } else if let Some((_, path)) = name.rsplit_once(" as ") {
+                if is_users(path) {
+                    let (traits, shape) = (user_names(path), shape_of(&tree, inside));
+                    contents.vtables.push(Vtable { traits, shape });
+                } else if !NEVER_CAST.iter().any(|module| path.starts_with(module)) {
+                    contents.erased.extend(user_names(name));
+                }
             }
         } else if is_users(&path_of(&tree, variable)) {
             let symbol = variable.linkage_name.as_deref().unwrap_or(variable.name());

@@ -115,6 +115,7 @@ impl Compiler {
         add(&format!(
             "--crate-name={CRATE_NAME} --edition=2024 -Cprefer-dynamic -Csymbol-mangling-version=v0"
         ));
+        add(&format!("-Cmetadata={}", program.generation));
         // The kernel learns the types of variables from warnings, and needs them in full. That takes
         // unstable options; the cell itself gets no features that its toolchain would refuse.
         add("--error-format=json --force-warn=unused_results");

@@ -65,7 +65,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a function that runs nothing of the user's. It describes each variable's type, and
-    /// gives its value the destructor that it now has.
+    /// gives its value the destructor and the identity that it now has.
     pub fn probe(
         program: &'a mut Program,
         session: &'a Session,
@@ -76,8 +76,9 @@ impl<'a> Writer<'a> {
         for (name, variable) in variables {
             let (index, handle) = (writer.describe(name), handle(&variable.type_));
             let call = format!(
-                "{SUPPORT}::renew::<{index}, _>({handle}, {:?});\n",
-                variable.slot
+                "unsafe {{ {SUPPORT}::renew::<{index}, _>({handle}, {:?}, {}) }};\n",
+                variable.slot,
+                !variable.type_.is_local()
             );
             writer.text.push(type_mark(&variable.type_), &call);
         }

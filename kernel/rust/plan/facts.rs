@@ -89,6 +89,8 @@ pub struct Contents {
     pub variables: BTreeMap<String, Arc<Shape>>,
     /// Those of the user's traits.
     pub vtables: Vec<Vtable>,
+    /// The first names of the user's types that are behind a `dyn` which could be cast back.
+    pub erased: Names,
     /// By their paths, with a number for each of several at one path.
     pub statics: BTreeMap<String, StaticItem>,
 }

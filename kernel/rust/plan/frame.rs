@@ -159,7 +159,8 @@ impl Frame {
     }
 
     fn reaches_place_methods(&self, session: &Session, cell: &Cell) -> bool {
-        let has_one = |it: &Arc<Definition>| PLACE_METHODS.iter().any(|name| it.members.contains(*name));
+        let has_one =
+            |it: &Arc<Definition>| PLACE_METHODS.iter().any(|name| it.members.contains(*name));
         session.definitions.iter().any(has_one) && {
             let mut roots = session.mentions_of(self.inputs.iter().map(|(_, it)| it));
             roots.extend(&cell.mentions());

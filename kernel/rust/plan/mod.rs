@@ -57,7 +57,8 @@ pub fn plan(session: &Session, cell: &Cell, facts: &Facts) -> Plan {
     let redefinition = redefine::redefine(&mut next, cell, facts);
     next.tools = Some(facts.tools.clone());
     next.nameless.extend(facts.nameless.iter().cloned());
-    let change = Change::between(session, &next, facts);
+    let mut change = Change::between(session, &next, facts);
+    change.renew_identities(&mut next);
     let mut plan = Plan {
         program: None,
         is_probe: false,
@@ -222,8 +223,15 @@ fn start_program(
     let is_used = |name| reach.mentions.names.contains(name);
     let reads_files = reach.mentions.reads_files;
     program.may_have_statics = reach.mentions.has_static || reach.has_foreign_code() || reads_files;
-    program.has_debug_info = program.may_have_statics || reach.definitions.iter().any(has_type);
+    program.has_debug_info = program.may_have_statics
+        || reach.definitions.iter().any(has_type)
+        || uses_crates
+            && reach
+                .definitions
+                .iter()
+                .any(|it| matches!(it.kind, Kind::Value));
     program.reads_files = reads_files;
+    (program.generation, program.uses_dependencies) = (session.generation, uses_crates);
     program.catches_panics =
         is_used("catch_unwind") || reach.mentions.members.contains("catch_unwind");
     program.draws_a_plot = is_used("plotters") && !is_used("Bench");

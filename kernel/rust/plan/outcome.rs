@@ -36,6 +36,15 @@ impl Plan {
         let mut report = Report::default();
         Arc::make_mut(&mut session.ran).extend(&self.roots);
         session.add_vtables(outcome.contents, Arc::new(self.roots.clone()));
+        if self.program.as_ref().is_some_and(|it| it.uses_dependencies) {
+            let erased = &outcome.contents.erased;
+            let lent = Arc::make_mut(&mut session.lent);
+            lent.names.extend(erased.iter().cloned());
+            // One that is declared inside an `impl` has no name of its own to go by.
+            if erased.contains("") {
+                lent.extend(&self.roots);
+            }
+        }
         for (name, _) in self
             .frame
             .inputs

@@ -28,6 +28,8 @@ pub struct Program {
     pub described: Vec<String>,
     /// If not, it is only checked.
     pub has_entry: bool,
+    pub generation: usize,
+    pub uses_dependencies: bool,
     pub has_debug_info: bool,
     pub may_have_statics: bool,
     pub reads_files: bool,

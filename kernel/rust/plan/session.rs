@@ -23,6 +23,11 @@ pub struct Session {
     pub statics_made: usize,
     /// Every table of the user's traits that a live value may point at.
     pub vtables: Vec<Arc<LiveVtable>>,
+    /// The user's types that a dependency may be keeping behind a `dyn`, in a static of its own.
+    pub lent: Arc<Mentions>,
+    /// Goes up when one of those changes. It is a part of every type's identity, so that no old value
+    /// can then be cast to the new type.
+    pub generation: usize,
     /// What every statement that has run mentions.
     pub ran: Arc<Mentions>,
     /// The files that definitions read, and what those mention.
@@ -231,7 +236,7 @@ impl Session {
             .collect();
         let statics = std::mem::take(&mut self.statics);
         losses.extend(statics.keys().map(|path| self.static_loss(path, cause)));
-        (self.hidden, self.vtables, self.ran) = Default::default();
+        (self.hidden, self.vtables, self.ran, self.lent) = Default::default();
         losses
     }
 

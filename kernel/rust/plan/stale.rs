@@ -62,6 +62,19 @@ impl<'a> Change<'a> {
         }
     }
 
+    /// Gives the user's types new identities if one that a dependency may be keeping has changed.
+    /// Compiled code has the old ones in it.
+    pub fn renew_identities(&mut self, next: &mut Session) {
+        if self.is_any()
+            && !self.session.lent.names.is_empty()
+            && let Some(cause) = self.affects(&self.session.lent)
+        {
+            self.all_code = Some(cause);
+            next.generation += 1;
+            next.lent = Default::default();
+        }
+    }
+
     /// Whether all the definitions must be checked again.
     pub fn is_any(&self) -> bool {
         !(self.removed.is_empty() && self.added.is_empty() && self.names.is_empty())
@@ -149,6 +162,10 @@ impl<'a> Change<'a> {
             (Some(old), Some(now)) if old.layout != now.layout => self
                 .crate_cause(old)
                 .or_else(|| Some(self.type_cause(variable))),
+            // None of the user's types could get into it, so its name has come to mean another.
+            (None, Some(now)) if !now.user_names.is_empty() && !variable.type_.is_local() => {
+                Some(self.type_cause(variable))
+            }
             (_, Some(now)) => self.shape_cause(now),
             (_, None) => Some("its type could not be read".into()),
         }

@@ -225,12 +225,18 @@ pub fn keep<const NUMBER: usize, T: 'static>(slot: &str, value: T) {
     }
 }
 
-/// Gives the slot's value the destructor that `T` has now.
+/// Gives the slot's value the destructor and the identity that `T` has now, if `is_exact` as in
+/// [`holds`].
+///
+/// # Safety
+/// The slot must be empty, or hold a value with the layout of `T`.
 #[inline]
-pub fn renew<const NUMBER: usize, T: 'static>(_: TypeOf<T>, slot: &str) {
+pub unsafe fn renew<const NUMBER: usize, T: 'static>(_: TypeOf<T>, slot: &str, is_exact: bool) {
     dispatch_lab_describe(&Described::<NUMBER, T>(PhantomData));
-    // SAFETY: the kernel has had the slot emptied if the layout of `T` has changed.
-    unsafe { dispatch_lab_renew(slot, &TypeId::of::<T>(), drop_value::<T>) }
+    if is_exact {
+        // SAFETY: the caller's promise is the same.
+        unsafe { dispatch_lab_renew(slot, &TypeId::of::<T>(), drop_value::<T>) }
+    }
 }
 
 /// The runner's one value of this type, made on first use.

@@ -78,12 +78,8 @@ extern "C" fn dispatch_lab_has_type(
 #[unsafe(no_mangle)]
 extern "C" fn dispatch_lab_renew(name: &str, &type_id: &TypeId, drop: unsafe fn(*mut u8)) {
     STORED.with(|stored| {
-        if let Some(slot) = stored
-            .borrow_mut()
-            .get_mut(name)
-            .filter(|slot| slot.type_id == type_id)
-        {
-            slot.drop = drop;
+        if let Some(slot) = stored.borrow_mut().get_mut(name) {
+            (slot.type_id, slot.drop) = (type_id, drop);
         }
     });
 }
