@@ -17,6 +17,8 @@ pub struct Notebook {
     pub cells: Vec<Cell>,
     /// The rest of the file, with `cells` left empty.
     rest: Value,
+    /// The ids that the file lacked.
+    made_up_ids: HashSet<String>,
 }
 
 /// One cell, as the file has it.
@@ -77,6 +79,7 @@ impl Notebook {
             path: path.to_owned(),
             cells,
             rest,
+            made_up_ids: HashSet::new(),
         };
         notebook.complete_ids();
         Ok(notebook)
@@ -103,6 +106,11 @@ impl Notebook {
         &mut self.rest["metadata"]
     }
 
+    /// The id that the file gave `cell`, which another notebook's cell can be matched by.
+    pub fn own_id<'a>(&self, cell: &'a Cell) -> Option<&'a str> {
+        cell.id().filter(|id| !self.made_up_ids.contains(*id))
+    }
+
     /// Gives each cell a distinct id, in the versions of the format that have ids.
     fn complete_ids(&mut self) {
         if self.rest["nbformat_minor"].as_u64() < Some(5) {
@@ -116,7 +124,9 @@ impl Notebook {
         let mut seen = HashSet::new();
         for cell in &mut self.cells {
             if !cell.id().is_some_and(|id| seen.insert(id.to_owned())) {
-                cell.0["id"] = unused.next().into();
+                let id = unused.next().expect("the numbers never end");
+                cell.0["id"] = id.as_str().into();
+                self.made_up_ids.insert(id);
             }
         }
     }

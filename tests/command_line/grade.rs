@@ -75,7 +75,6 @@ fn each_submission_scores_what_it_earns() {
             .unwrap()
             .retain(|key, _| key != "id" && key != "metadata");
     }
-    reordered["nbformat_minor"] = 0.into();
     desk.write("in/ida/a.ipynb", reordered.to_string());
     std::fs::create_dir(desk.path("in/jon")).unwrap();
     std::os::unix::fs::symlink("../ann/work/a.ipynb", desk.path("in/jon/a.ipynb")).unwrap();
@@ -188,6 +187,48 @@ fn an_exercise_builds_on_the_students_own_earlier_answer() {
         desk.grades(),
         ["1.ipynb,1,1,1", "2.ipynb,0,1,0", "3.ipynb,0,1,0"]
     );
+}
+
+#[test]
+fn the_solutions_of_every_lecture_earn_full_marks_in_the_sandbox() {
+    let has_tag = |cell: &Value, tag: &str| {
+        (cell["metadata"]["tags"].as_array()).is_some_and(|tags| tags.contains(&json!(tag)))
+    };
+    let desk = Desk::new();
+    let course = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("notebooks");
+    let mut lectures = 0;
+    for file in course.read_dir().unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let Ok(master) = serde_json::from_str::<Value>(&text) else {
+            continue;
+        };
+        let mut answers: Vec<Value> = Vec::new();
+        let mut unsolved = None;
+        for cell in master["cells"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["cell_type"] == "code")
+        {
+            if has_tag(cell, "exercise") {
+                unsolved = Some(cell.clone());
+            } else if let Some(mut answer) = unsolved.take_if(|_| has_tag(cell, "solution")) {
+                answer["source"] = cell["source"].clone();
+                answers.push(answer);
+            }
+        }
+        if !answers.is_empty() {
+            desk.write("a.ipynb", text);
+            desk.write("b.ipynb", notebook(answers).to_string());
+            let finished = desk.succeed("grade a.ipynb b.ipynb");
+            assert_lacks(&finished.stderr, &["warning", "not marked"]);
+            let row = desk.grades().remove(0);
+            let fields: Vec<&str> = row.split(',').collect();
+            assert_eq!(fields[1], fields[2], "{}", desk.read("grades/b.html"));
+            lectures += 1;
+        }
+    }
+    assert!(lectures >= 6);
 }
 
 #[test]

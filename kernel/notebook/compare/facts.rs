@@ -9,9 +9,18 @@ use dispatch_lab::lesson::{Claim, Kind};
 use dispatch_lab::render::render;
 use std::collections::BTreeSet;
 
+/// A folder may hold the notebooks of several runs, and so several values for a fact.
 pub fn environment(run: &Results) -> Keyed<String> {
-    let facts = run.environment.summary().into_iter();
-    facts.map(|(name, value)| (name.into(), value)).collect()
+    let own = run.notebooks.iter().flat_map(|it| &it.environment);
+    let all: Vec<_> = own
+        .chain([&run.environment])
+        .map(|it| it.summary())
+        .collect();
+    let fact = |at: usize| {
+        let values: BTreeSet<&String> = all.iter().map(|facts| &facts[at].1).collect();
+        (all[0][at].0.into(), lines(values))
+    };
+    (0..all[0].len()).map(fact).collect()
 }
 
 pub fn inputs(notebook: &NotebookResult) -> Keyed<String> {

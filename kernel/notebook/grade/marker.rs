@@ -90,15 +90,12 @@ impl Reference {
                 Kind::Prediction if !is_solved => reference.predictions > 0,
                 // With no solution, only the cells before the exercise can be tried.
                 Kind::Code if !is_solved => {
-                    if !runs_all {
-                        continue;
-                    }
-                    done()
-                        .take_while(|(step, _)| step.cell < exercise.cell)
-                        .all(|(step, (reply, _))| {
-                            reply.failure.is_none() || master.cells[step.cell].may_fail
-                        })
-                        && run.stopped.is_none()
+                    let has_run = |(step, (reply, _)): (&Step, &(Reply, Duration))| {
+                        reply.failure.is_none()
+                            || step.purpose.counts()
+                            || master.cells[step.cell].may_fail
+                    };
+                    run.stopped.is_none() && done().all(has_run)
                 }
                 _ => reference.is_met_by(exercise, &steps, &run),
             };
@@ -160,6 +157,8 @@ fn describe_faults(master: &Master, steps: &[Step], run: &Run) -> String {
     if faults.is_empty() {
         faults.push("Its cell shows no prediction. End it with one, or pass one to `show`.".into());
     }
+    // The cause is most likely the first, and those between follow from it.
+    faults.drain(1..faults.len().max(2) - 1);
     faults.join("\n")
 }
 

@@ -52,7 +52,9 @@ impl Master {
         let (mut cells, mut exercises) = (Vec::new(), Vec::<Exercise>::new());
         for (cell, number) in notebook.cells.iter().zip(1..) {
             let (role, source, at) = (Role::of(cell), cell.source(), cells.len());
-            if role != Role::Exercise && !is_runnable(cell) {
+            // Not even `skip-execution` spares an answer its checks.
+            let has_role = role != Role::Other && cell.is_code();
+            if !has_role && !is_runnable(cell) {
                 continue;
             }
             match (role, exercises.last_mut()) {

@@ -123,6 +123,10 @@ impl Arguments {
                 eprintln!(
                     "note: exercise {number} (cell {cell}) has no check or prediction, and is not marked."
                 );
+            } else if exercise.kind() == Kind::Code && exercise.solutions.is_empty() {
+                eprintln!(
+                    "warning: exercise {number} (cell {cell}) has no solution to try its checks on."
+                );
             } else if marker.is_free(exercise)? {
                 eprintln!(
                     "warning: exercise {number} (cell {cell}) passes its checks as it is handed out."

@@ -110,17 +110,11 @@ impl Submission {
 
 /// The student's text for `exercise`, wherever in `notebook` it has gone, unless it is untouched.
 pub fn answer(notebook: &Notebook, master: &Master, exercise: &Exercise) -> Option<String> {
+    const MOST_READ: usize = 200;
     let stub = master.stub(exercise);
-    let cells = || {
-        let is_candidate = |cell: &&Cell| matches!(Role::of(cell), Role::Exercise | Role::Other);
-        notebook
-            .cells
-            .iter()
-            .filter(|cell| cell.is_code())
-            .filter(is_candidate)
-    };
+    let cells = || notebook.cells.iter().filter(|cell| cell.is_code());
     let has_id =
-        |cell: &Cell, id: &Option<String>| cell.id().is_some() && cell.id() == id.as_deref();
+        |cell: &Cell, id: &Option<String>| id.is_some() && notebook.own_id(cell) == id.as_deref();
     let number = |cell: &Cell| cell.0["metadata"][EXERCISE_KEY].as_u64();
     let is_changed = |cell: &&Cell| cell.source().trim() != stub.source.trim();
     // Not a cell that the student was given for anything else.
@@ -129,7 +123,8 @@ pub fn answer(notebook: &Notebook, master: &Master, exercise: &Exercise) -> Opti
             master.cells.iter().filter(|it| !it.role.is_secret()),
             cell.source(),
         );
-        !given.any(|given| has_id(cell, &given.id) || given.source == source)
+        matches!(Role::of(cell), Role::Exercise | Role::Other)
+            && !given.any(|given| has_id(cell, &given.id) || given.source == source)
     };
 
     let by_id = cells()
@@ -139,27 +134,30 @@ pub fn answer(notebook: &Notebook, master: &Master, exercise: &Exercise) -> Opti
         let mut numbered = cells().filter(|cell| number(cell) == Some(exercise.number as u64));
         numbered.rfind(is_new)
     };
-    let defined: Names = stub.outline.makes().cloned().collect();
-    let is_alike = |cell: &&Cell| match exercise.guesses.first() {
-        Some(asked) => {
-            (guesses::find(&cell.source()).iter()).any(|it| it.question == asked.question)
-        }
-        None => {
-            let made = Outline::of(&cell.source()).makes().cloned().collect();
-            !defined.is_empty() && defined.is_subset(&made)
-        }
-    };
     let by_likeness = || {
-        const MOST_READ: usize = 200;
-        let unnumbered = cells().filter(|cell| number(cell).is_none());
-        unnumbered
-            .rev()
-            .filter(is_new)
-            .take(MOST_READ)
-            .find(is_alike)
+        let mut tagged = cells().filter(|cell| Role::of(cell) == Role::Exercise);
+        let likeliest_first = tagged
+            .nth(exercise.number - 1)
+            .into_iter()
+            .chain(cells().rev());
+        let unnumbered = likeliest_first.filter(|cell| number(cell).is_none());
+        let mut candidates = unnumbered.filter(is_new).take(MOST_READ);
+        candidates.find(|cell| could_answer(&cell.source(), master, exercise))
     };
     by_id
         .or_else(by_number)
         .or_else(by_likeness)
         .map(Cell::source)
+}
+
+/// Whether `source` asks the exercise's question, or defines what its stub or else its solution does.
+fn could_answer(source: &str, master: &Master, exercise: &Exercise) -> bool {
+    if let Some(asked) = exercise.guesses.first() {
+        return (guesses::find(source).iter()).any(|it| it.question == asked.question);
+    }
+    let makes = |outline: &Outline| Names::from_iter(outline.makes().cloned());
+    let models = [&exercise.cell].into_iter().chain(&exercise.solutions);
+    let mut defined = models.map(|&at| makes(&master.cells[at].outline));
+    (defined.find(|names| !names.is_empty()))
+        .is_some_and(|names| names.is_subset(&makes(&Outline::of(source))))
 }

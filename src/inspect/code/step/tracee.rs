@@ -103,9 +103,7 @@ impl Tracee {
 
     /// Runs the program until any of its threads is about to execute the instruction at `address`.
     pub fn run_to(&mut self, address: u64) -> Result<Stop> {
-        let (memory, mut code) = (memory_of(self.thread)?, BREAKPOINT);
-        memory.read_exact_at(&mut code, address)?;
-        memory.write_all_at(&BREAKPOINT, address)?;
+        let code = replace_code(self.thread, address, BREAKPOINT)?;
         self.breakpoint = Some((address, code));
         request(libc::PTRACE_CONT, self.thread, 0)?;
         loop {
@@ -166,9 +164,7 @@ impl Tracee {
         self.breakpoint.is_some_and(|(address, code)| {
             status.stopped_signal() == Some(libc::SIGTRAP)
                 && Machine::of(thread).is_ok_and(|it| it.next == address + code.len() as u64)
-                && memory_of(thread)
-                    .and_then(|it| it.write_all_at(&code, address))
-                    .is_ok()
+                && replace_code(thread, address, code).is_ok()
                 && Machine::resume_at(thread, address).is_ok()
         })
     }
@@ -198,10 +194,28 @@ impl Drop for Tracee {
 
 /// The memory of `thread`, as a file whose offsets are addresses.
 pub fn memory_of(thread: i32) -> io::Result<File> {
-    File::options()
-        .read(true)
-        .write(true)
-        .open(format!("/proc/{thread}/mem"))
+    File::open(format!("/proc/{thread}/mem"))
+}
+
+/// Gives the code that was there. It writes through ptrace, as a sandbox lets nothing write to `/proc`.
+fn replace_code<const N: usize>(thread: i32, address: u64, code: [u8; N]) -> io::Result<[u8; N]> {
+    let (mut word, mut old) = ([0; size_of::<u64>()], [0; N]);
+    let offset = address as usize % word.len();
+    let start = address - offset as u64;
+    memory_of(thread)?.read_exact_at(&mut word, start)?;
+    old.copy_from_slice(&word[offset..offset + N]);
+    word[offset..offset + N].copy_from_slice(&code);
+    // SAFETY: the address is one of the traced program's, and the word is passed by value.
+    let result = unsafe {
+        libc::ptrace(
+            libc::PTRACE_POKETEXT,
+            thread,
+            start,
+            u64::from_ne_bytes(word),
+        )
+    };
+    nix::Error::result(result)?;
+    Ok(old)
 }
 
 /// Lets a thread go on, with the signal that stopped it unless tracing caused that.
