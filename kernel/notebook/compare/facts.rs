@@ -17,8 +17,8 @@ pub fn environment(run: &Results) -> Keyed<String> {
         .map(|it| it.summary())
         .collect();
     let fact = |at: usize| {
-        let values: BTreeSet<&String> = all.iter().map(|facts| &facts[at].1).collect();
-        (all[0][at].0.into(), lines(values))
+        let values: BTreeSet<&str> = all.iter().map(|facts| &*facts[at].1).collect();
+        (all[0][at].0.into(), Vec::from_iter(values).join(" and "))
     };
     (0..all[0].len()).map(fact).collect()
 }
