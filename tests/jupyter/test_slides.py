@@ -146,6 +146,16 @@ def test_a_large_figure_is_shown_in_parts_that_hold_every_label(deck, present):
     assert seen == {text for *_, text in crowd + column}
 
 
+def test_a_figure_that_fills_a_screen_is_not_shrunk_for_what_stands_above_it(deck, present, reader):
+    full = figure(940, 458, 12, [(9, 20, "label")])
+    folded = shown("image/svg+xml", full)
+    folded.metadata.tags = ["hide-output"]
+    cells = [new_markdown_cell(f"# Title\n\n<div>{full}</div>"), folded]
+    assert [screen["labels"] for screen in present(deck(*cells))] == [[], ["label"], []]
+    reader.get_by_text("Output").click()
+    assert [(it["labels"], it["faults"]) for it in reader.evaluate("walk()")][-1] == (["label"], [])
+
+
 def test_code_stands_beside_its_result_and_a_figure_uses_the_width(deck, present, reader):
     cells = [
         new_markdown_cell("## Beside"),

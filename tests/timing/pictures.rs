@@ -256,3 +256,12 @@ fn a_slow_core_is_explained_wherever_it_widens_an_interval() {
     let is_explained = |plot: Plot| render(plot).unwrap()[0].text.contains("core ran slower");
     assert!(is_explained(report.plot()) && !is_explained(report.plot_ratios()));
 }
+
+#[test]
+fn many_rows_stand_in_bands_that_each_have_the_axis() {
+    for (rows, axes) in [(14, 1), (15, 2), (29, 3)] {
+        let cases = (0..rows).map(|row| case(&format!("case{row}"), "Rust", &[], 1.0));
+        let plot = render(report(cases.collect()).plot()).unwrap().remove(0);
+        assert_eq!(plot.svg.unwrap().matches("ns per item").count(), axes);
+    }
+}

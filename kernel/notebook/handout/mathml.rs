@@ -166,22 +166,34 @@ impl Writer {
         if root.node_type != MathNodeType::Mrow || root.children.len() <= MOST_UNBROKEN_TERMS {
             return self.element(root, "");
         }
-        self.html += "<mrow class=\"phrase\">";
-        for pair in root.children.windows(2) {
-            self.node(&pair[0], "");
-            let operator = |node: &MathDomNode| {
-                let node = node.as_math_node()?;
-                let text = node.children.first()?.as_text_node()?;
-                (node.node_type == MathNodeType::Mo).then(|| text.text.clone())
-            };
-            let follows_operand = operator(&pair[0]).is_none_or(|sign| ")]}!".contains(&sign));
-            if follows_operand && operator(&pair[1]).is_some_and(|it| BREAKS_BEFORE.contains(&it)) {
-                // After an empty operand, the sign is not taken for a prefix.
-                self.html += "</mrow><mrow class=\"phrase\"><mi></mi>";
+        let is_joined = |before: &MathDomNode, after: &MathDomNode| {
+            let follows_operand = operator(before).is_none_or(|sign| ")]}!".contains(sign));
+            !(follows_operand && operator(after).is_some_and(|it| BREAKS_BEFORE.contains(it)))
+        };
+        for (index, phrase) in root.children.chunk_by(is_joined).enumerate() {
+            self.html += "<mrow class=\"phrase\">";
+            // After an empty operand, the sign is not taken for a prefix.
+            self.html += if index > 0 { "<mi></mi>" } else { "" };
+            self.nodes(phrase, "");
+            self.html += "</mrow>";
+        }
+    }
+
+    /// Core puts no space around the name of a function, and would set `n \log n` as one word.
+    fn nodes(&mut self, nodes: &[MathDomNode], variant: &str) {
+        for (index, node) in nodes.iter().enumerate() {
+            if variant.is_empty() && is_function(node) {
+                let is_operand = |it: &MathDomNode| operator(it).is_none();
+                let [before, after] = [index.checked_sub(1), Some(index + 1)]
+                    .map(|at| at.and_then(|at| nodes.get(at)).is_some_and(is_operand))
+                    .map(|is_spaced| if is_spaced { "0.17em" } else { "0" });
+                let _ = write!(self.html, "<mrow style=\"padding:0 {after} 0 {before}\">");
+                self.node(node, variant);
+                self.html += "</mrow>";
+            } else {
+                self.node(node, variant);
             }
         }
-        self.node(&root.children[root.children.len() - 1], "");
-        self.html += "</mrow>";
     }
 
     fn node(&mut self, node: &MathDomNode, variant: &str) {
@@ -192,9 +204,7 @@ impl Writer {
                 self.html += &escape(&String::from_iter(letters));
             }
             MathDomNode::Space(space) => self.html += &space.to_markup().unwrap_or_default(),
-            MathDomNode::Fragment(fragment) => {
-                (fragment.children.iter()).for_each(|child| self.node(child, variant));
-            }
+            MathDomNode::Fragment(fragment) => self.nodes(&fragment.children, variant),
         }
     }
 
@@ -210,8 +220,7 @@ impl Writer {
         if element.node_type == MathNodeType::Mtable {
             self.rows(element);
         } else {
-            let variant = attribute(element, "mathvariant");
-            (element.children.iter()).for_each(|child| self.node(child, variant));
+            self.nodes(&element.children, attribute(element, "mathvariant"));
         }
         let _ = write!(self.html, "</{name}>");
     }
@@ -243,6 +252,31 @@ impl Writer {
             }
             self.html += "</mtr>";
         }
+    }
+}
+
+/// The sign, if `node` is an operator.
+fn operator(node: &MathDomNode) -> Option<&str> {
+    let node = node.as_math_node()?;
+    let text = node.children.first()?.as_text_node()?;
+    (node.node_type == MathNodeType::Mo).then_some(&text.text)
+}
+
+/// Whether `node` is a name such as `\log`, with or without scripts.
+fn is_function(node: &MathDomNode) -> bool {
+    let is_name =
+        |parts: &[MathDomNode]| parts.len() == 2 && operator(&parts[1]) == Some("\u{2061}");
+    match node {
+        MathDomNode::Fragment(fragment) => is_name(&fragment.children),
+        MathDomNode::Math(element) => {
+            let has_base = matches!(
+                element.node_type.as_ref(),
+                "msub" | "msup" | "msubsup" | "munder"
+            );
+            is_name(&element.children)
+                || (has_base && element.children.first().is_some_and(is_function))
+        }
+        MathDomNode::Text(_) | MathDomNode::Space(_) => false,
     }
 }
 

@@ -15,6 +15,8 @@ use canvas::{Canvas, Weight};
 
 /// A result with more lines of text than this is too tall to read as a picture.
 const MOST_LINES_DRAWN: usize = 400;
+/// A slide shows a line of this width whole.
+const WIDEST_NOTE: f64 = 960.0;
 const COLUMN_GAP: f64 = 28.0;
 
 pub(super) fn render(view: &View) -> Result<Vec<Rendered>> {
@@ -53,7 +55,7 @@ fn plain_table(title: String, header: &[&str], rows: Vec<Vec<String>>) -> String
 }
 
 fn draw_notes<'a>(canvas: &mut Canvas, notes: impl IntoIterator<Item = &'a String>) {
-    let width = canvas.right.max(560.0);
+    let width = canvas.right.clamp(560.0, WIDEST_NOTE);
     for note in notes {
         canvas.paragraph(note, (0.0, canvas.bottom + 10.0), width, Weight::Faint);
     }

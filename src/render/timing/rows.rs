@@ -13,6 +13,9 @@ use std::collections::BTreeMap;
 const MOST_ROWS: usize = 300;
 const AXIS_LENGTH: i32 = 420;
 const GAP: i32 = 12;
+/// More rows than fit this height stand in bands, each with its axis, so that a slide can show one.
+const TALLEST_BAND: i32 = 340;
+const AXIS_HEIGHT: i32 = LINE * 5 / 2;
 /// The height of one placement's samples.
 const LANE: i32 = 8;
 /// Samples beyond this many times the median are drawn at that limit, so as not to squash the rest.
@@ -38,20 +41,28 @@ pub(super) fn draw(marks: &Marks) -> Result<String> {
         .collect();
     let left = widest(&labels) + GAP;
     let right = left + AXIS_LENGTH;
-    let bottom = row_height * marks.all.len() as i32;
+    let rows = marks.all.len().max(1);
+    let bands = rows.div_ceil((TALLEST_BAND / row_height) as usize);
+    let in_band = rows.div_ceil(bands);
+    let top_of =
+        |row: usize| row as i32 * row_height + (row / in_band) as i32 * (AXIS_HEIGHT + LINE);
+    let bottom_of = |row: usize| top_of(row.min(rows - 1)) + row_height;
     let reach = marks.all.iter().flat_map(|mark| reach(marks, mark));
     let (scale, unit, title) = marks.axis(reach, marks.plot.log_x, [left, right]);
     let x = |value: f64| scale.pixel(value / unit);
     let languages = distinct(marks.all.iter().map(|mark| &mark.case.language));
     let notes = [vec![key(marks)], marks.warnings(&[])].concat();
-    let size = (right + GAP + widest(&values), bottom + LINE * 5 / 2);
+    let size = (right + GAP + widest(&values), bottom_of(rows) + AXIS_HEIGHT);
     canvas::page(&marks.heading(), size, &notes, |canvas| {
-        canvas.horizontal_axis(&scale, [0, bottom], &title);
-        if marks.plot.relative {
-            canvas.line(&[(x(1.0), 0), (x(1.0), bottom)], FAINT_INK, 1);
+        for first in (0..rows).step_by(in_band) {
+            let (top, bottom) = (top_of(first), bottom_of(first + in_band - 1));
+            canvas.horizontal_axis(&scale, [top, bottom], &title);
+            if marks.plot.relative {
+                canvas.line(&[(x(1.0), top), (x(1.0), bottom)], FAINT_INK, 1);
+            }
         }
         for (row, mark) in marks.all.iter().enumerate() {
-            let y = row as i32 * row_height + row_height / 2;
+            let y = top_of(row) + row_height / 2;
             let series = languages
                 .iter()
                 .position(|language| **language == mark.case.language)

@@ -6,7 +6,8 @@ const HEADINGS = "h1, h2, h3, h4, h5, h6";
 const UNCUT = `${HEADINGS}, math, mtr, .phrase, tr, thead, summary`;
 // Moved whole if that leaves them most of a screen.
 const KEPT_WHOLE = ".input, .output, pre, table, p, li, blockquote, .alert";
-const KEPT_WITH_NEXT = `${HEADINGS}, thead, summary, caption`;
+const TABLE_TOP = "thead, caption";
+const KEPT_WITH_NEXT = `${HEADINGS}, summary, ${TABLE_TOP}`;
 // The least that a cut leaves of a block, in pixels.
 const WIDOW = 90;
 
@@ -56,13 +57,13 @@ function blankLineAbove(listing, limit) {
   return best;
 }
 
-// Moves a place out of the elements that it starts, and above a heading. Null at the very start.
-function outermost(part, [node, offset]) {
+// Moves a place out of the elements that it starts, and above those that match `kept`. Null at the very start.
+function outermost(part, [node, offset], kept) {
   const isBlank = (it) => it instanceof Text && !it.data.trim() && !it.parentElement.closest("pre");
   while (offset === 0 && node !== part) {
     let before = node.previousSibling;
     while (isBlank(before)) before = before.previousSibling;
-    if (before && !before.matches?.(KEPT_WITH_NEXT) && before.offsetHeight !== 0) break;
+    if (before && !before.matches?.(kept) && before.offsetHeight !== 0) break;
     node = before ?? node.parentNode;
   }
   return node === part ? null : [node, offset];
@@ -123,6 +124,7 @@ function cutAt(part, limit, room, isForced) {
   // The room that is left holds the borders and padding of what is cut.
   const line = limit - 20;
   const lines = [Math.min(line, box(part).bottom - WIDOW), line];
-  const place = lines.map((it) => placePast(part, it, isWhole)).map((it) => it && outermost(part, it)).find(Boolean);
+  const kept = isForced ? TABLE_TOP : KEPT_WITH_NEXT;
+  const place = lines.map((it) => placePast(part, it, isWhole)).map((it) => it && outermost(part, it, kept)).find(Boolean);
   return place ? takeFrom(part, place) : null;
 }

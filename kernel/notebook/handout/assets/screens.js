@@ -26,7 +26,6 @@ class Screens {
       fold.open = true;
     });
     this.begin();
-    this.liftHeading(parts[0]);
     for (const part of parts) {
       if (part.dataset.role === "notes") this.addNotes(part);
       else this.place(part);
@@ -56,7 +55,7 @@ class Screens {
     this.begin();
   }
 
-  // The heading that opens a slide becomes its header, if one line holds it. A title stays.
+  // The heading that opens a screen becomes its header, if one line holds it. A title stays.
   liftHeading(part) {
     const heading = part.querySelector(".cell > :first-child");
     if (!heading?.matches(HEADINGS)) return;
@@ -106,6 +105,7 @@ class Screens {
     const waiting = [whole];
     for (let part; (part = waiting.pop()); ) {
       this.sheet.append(part);
+      if (!part.previousElementSibling) this.liftHeading(part);
       if (this.arrange(part)) continue;
       const { top, bottom, height: room } = box(this.sheet);
       const { top: start, height } = box(part);
@@ -161,11 +161,12 @@ class Screens {
     part.classList.remove("small");
     part.classList.add("unwrapped");
     const isWide = () => part.scrollWidth > part.clientWidth + 1;
+    const startsOutside = (element) => box(element).width > 0 && box(element).left < left - 1;
     if (isWide()) part.classList.add("wide", "small");
     part.classList.remove("unwrapped");
     narrowTables(part, right);
     narrowFormulas(part, right);
-    if (isWide()) part.classList.add("plain");
+    if (isWide() || all(part, "[style]").some(startsOutside)) part.classList.add("plain");
     for (const figure of all(part, ".figure:not(table *)")) {
       const { width, left: from, right: to } = box(figure.firstChild);
       const start = Math.max(left - BLEED, Math.min(from, (left + right - width) / 2));
@@ -218,15 +219,19 @@ function boundText(root) {
 function showInParts(figure) {
   const whole = figure.firstChild;
   const parts = figure.dataset.parts.split(",");
+  const sizes = parts.map((part) => part.split(" ").slice(2).map(Number));
+  const least = Number(figure.dataset.scale);
+  // Parts share one scale, so that lengths in them can be compared.
+  const shared = Math.min(least * MOST_GROWTH, ...sizes.flatMap(([width, height]) => [1200 / width, 600 / height]));
+  const scale = parts.length > 1 ? Math.max(least, shared) : least;
   const pieces = parts.map((part, at) => {
-    const [, , width, height] = part.split(" ").map(Number);
+    const [width, height] = sizes[at];
     const picture = whole.cloneNode();
     if (part !== `0 0 ${figure.dataset.size}`) picture.src = cropped(whole.src, figure.dataset.size, part);
-    const least = width * figure.dataset.scale;
-    picture.style.cssText = `width:${least}px;aspect-ratio:${width}/${height}`;
-    picture.dataset.most = least * MOST_GROWTH;
+    picture.style.cssText = `width:${width * scale}px;aspect-ratio:${width}/${height}`;
     const piece = figure.cloneNode(false);
     if (parts.length > 1) piece.dataset.note = `Figure, part ${at + 1} of ${parts.length}`;
+    else picture.dataset.most = width * scale * MOST_GROWTH;
     piece.append(picture);
     return piece;
   });
