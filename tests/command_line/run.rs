@@ -108,8 +108,9 @@ fn an_interrupted_run_writes_what_did_run() {
     let waits = "%%cpp\n#include <cstdio>\n#include <unistd.h>\n\
                  int main() { std::fopen(\"started\", \"w\"); pause(); }";
     let desk = Desk::with([says("before"), code(waits), says("after")]);
+    desk.write("b.ipynb", notebook([says("never")]).to_string());
     let mut child = desk
-        .command("run a.ipynb")
+        .command("run a.ipynb b.ipynb")
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
@@ -125,6 +126,7 @@ fn an_interrupted_run_writes_what_did_run() {
         ["before\n", "Interrupted", ""]
     );
     assert_has(&desk.read("out/index.html"), &["Interrupted at cell 2"]);
+    assert_lacks(&desk.read("out/a.html"), &["b.html"]);
 }
 
 #[test]

@@ -10,12 +10,13 @@ use resvg::usvg::{Group, Node, Text};
 const SLIDE_LABEL: f32 = 16.05;
 const SLIDE_ROOM: [f32; 2] = [1264.0, 616.0];
 /// Text that is smaller than the figure by more than this is texture, and not meant to be read.
-const FINEST_LABEL: f32 = 1.0 / 1000.0;
+const FINEST_LABEL: f32 = 1.0 / 2000.0;
 
 /// Clean `html` with each figure that has labels in a frame that says what it needs.
 ///
-/// `--ems` is the figure's width in units of its smallest label. On slides, `data-size` is its size,
-/// `data-scale` the least that it may be shown at, and `data-parts` what fits on each screen.
+/// `--width` is the figure's own width, and `--ems` is that in units of its smallest label. On
+/// slides, `data-size` is its size, `data-scale` the least that it may be shown at, and `data-parts`
+/// what fits on each screen.
 pub fn framed(html: &str, is_for_slides: bool) -> String {
     replace_images(html, |image| {
         let base64 = attribute(image, "src")?.strip_prefix("data:image/svg+xml;base64,")?;
@@ -36,7 +37,7 @@ fn attributes(base64: &str, is_for_slides: bool) -> Option<String> {
         .into_iter()
         .filter(|size| *size >= width.max(height) * FINEST_LABEL);
     let label = readable.reduce(f32::min)?;
-    let mut attributes = format!("style=\"--ems:{:.2}\"", width / label);
+    let mut attributes = format!("style=\"--width:{width}px;--ems:{:.2}\"", width / label);
     if is_for_slides {
         let scale = SLIDE_LABEL / label;
         marks

@@ -210,6 +210,19 @@ impl Writer {
 
     fn element(&mut self, element: &MathNode, more_attributes: &str) {
         let name = element.node_type.as_ref();
+        // Few fonts can stretch the bar of `\overline` and `\underline`.
+        if let ("mover" | "munder", [base, bar]) = (name, &element.children[..])
+            && operator(bar) == Some("‾")
+        {
+            let side = if name == "mover" { "top" } else { "bottom" };
+            let _ = write!(
+                self.html,
+                "<mrow style=\"border-{side}:1px solid;padding-{side}:0.1em\">"
+            );
+            self.node(base, "");
+            self.html += "</mrow>";
+            return;
+        }
         let _ = write!(self.html, "<{name}{more_attributes}");
         let mut attributes = Vec::from_iter(&element.attributes);
         attributes.sort();

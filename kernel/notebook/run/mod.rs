@@ -115,6 +115,7 @@ impl Arguments {
             keep_going: self.keep_going,
             stop: &stop,
         };
+        let (mut written, mut pages) = (Vec::new(), Vec::new());
         for (position, (mut notebook, name)) in notebooks.into_iter().zip(&names).enumerate() {
             let progress = Progress::start(format!("[{}/{}] {name}", position + 1, names.len()));
             let mut run = || {
@@ -134,10 +135,13 @@ impl Arguments {
                 Ok(path)
             };
             match run() {
-                Ok(path) if position == 0 && names.len() > 1 => {
-                    println!("The first page is ready: {}", path.display());
+                Ok(path) => {
+                    if position == 0 && names.len() > 1 {
+                        println!("The first page is ready: {}", path.display());
+                    }
+                    written.push(notebook);
+                    pages.push(format!("{name}.html"));
                 }
-                Ok(_) => {}
                 Err(error) => {
                     super::report(&error);
                     has_failed = true;
@@ -148,6 +152,14 @@ impl Arguments {
             destination.write(index::FILE, index::render(&results, destination.folder())?)?;
             if stop.signal().is_some() {
                 break;
+            }
+        }
+        if pages.len() < names.len() {
+            // The pages still link to those that were never written.
+            let siblings = &Siblings::new(&written, &pages, destination.folder());
+            let page = Page { siblings, ..page };
+            for (notebook, file) in written.iter().zip(&pages) {
+                destination.write(file, page.render(notebook)?.html)?;
             }
         }
         let index = destination.folder().join(index::FILE);

@@ -96,6 +96,8 @@ function takeFrom(part, [node, offset]) {
     copy.removeAttribute("id");
     copy.classList.add("continued");
     if (parent.matches("table") && parent.tHead) copy.append(parent.tHead.cloneNode(true));
+    // Without a summary, the browser would supply one.
+    if (parent.matches("details")) copy.appendChild(document.createElement("summary")).hidden = true;
     if (parent.matches("tr")) {
       const cell = inner ? (first?.previousElementSibling ?? parent.lastElementChild) : first;
       for (let count = cell.cellIndex; count > 0; count--) copy.insertCell();
