@@ -13,7 +13,8 @@ const CLOSE: char = '\u{e001}';
 
 /// Delimiters, braces, escapes and blank lines.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\$\$?|\\(?:begin|end)\{[a-zA-Z]+\*?\}|\\\\?[()\[\]]|\\[\\{}$]|[{}]|\n[ \t>]*\n";
+    let pattern =
+        r"\$\$?|\\(?:begin|end)\{[a-zA-Z]+\*?\}|\\\\?[()\[\]]|\\[\\{}$]|[{}]|\n[ \t\r>]*\n";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
