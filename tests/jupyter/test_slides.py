@@ -150,7 +150,7 @@ def test_a_figure_that_fills_a_screen_is_not_shrunk_for_what_stands_above_it(dec
     full = figure(940, 458, 12, [(9, 20, "label")])
     folded = shown("image/svg+xml", full)
     folded.metadata.tags = ["hide-output"]
-    cells = [new_markdown_cell(f"# Title\n\n<div>{full}</div>"), folded]
+    cells = [new_markdown_cell(f"# Title\n\n- one\n  - <div>{full}</div>"), folded]
     assert [screen["labels"] for screen in present(deck(*cells))] == [[], ["label"], []]
     reader.get_by_text("Output").click()
     assert [(it["labels"], it["faults"]) for it in reader.evaluate("walk()")][-1] == (["label"], [])

@@ -160,7 +160,13 @@ class Screens {
     boundText(part);
     part.classList.remove("small");
     part.classList.add("unwrapped");
-    const isWide = () => part.scrollWidth > part.clientWidth + 1;
+    // Figures may reach into the margins.
+    const isWide = () => {
+      part.classList.add("without-figures");
+      const excess = part.scrollWidth - part.clientWidth;
+      part.classList.remove("without-figures");
+      return excess > 1;
+    };
     const startsOutside = (element) => box(element).width > 0 && box(element).left < left - 1;
     if (isWide()) part.classList.add("wide", "small");
     part.classList.remove("unwrapped");
