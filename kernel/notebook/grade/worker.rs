@@ -5,6 +5,7 @@ use crate::notebook::document::joined;
 use anyhow::Result;
 use dispatch_lab::display::Artifact;
 use dispatch_lab::lesson::{Attempt, Prediction, Verdict};
+use nix::sys::prctl;
 use serde::{Deserialize, Serialize};
 use std::io::{BufReader, Write};
 use std::os::fd::AsFd;
@@ -37,7 +38,11 @@ pub struct Reply {
 }
 
 pub fn serve() -> Result<ExitCode> {
-    // Cells run in other processes, which must not inherit the socket.
+    // Cells run in other processes, which must neither trace this one nor inherit its socket.
+    // Without a sandbox they could do far worse, and evcxr, for `:dep`, must be able to look in.
+    if prctl::get_no_new_privs()? {
+        prctl::set_dumpable(false)?;
+    }
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let mut session = Session::new(Options {
