@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 
@@ -96,6 +97,8 @@ def test_lab_copies_the_course_but_never_over_an_edit(binary, tmp_path):
     said, copies = lab(folder)
     assert f"root_dir = '{folder}'" in said
     assert copies.keys() == originals.keys()
+    for file in folder.glob("*.ipynb"):
+        nbformat.validate(json.loads(file.read_bytes()))
     assert any(b'"solution"' in text for text in originals.values())
     assert not any(b'"solution"' in text or b"Correct" in text for text in copies.values())
     (folder / edited).write_text("mine")
