@@ -15,8 +15,19 @@ pub trait Interpreter {
     fn execute(&mut self, code: &str, frontend: &mut dyn Frontend) -> Result<(), Failure>;
     /// Gives the client's name for the cell that is run next, so that a second run can be told.
     fn name_next_cell(&mut self, id: &str);
-    fn complete(&mut self, code: &str, cursor: usize) -> Result<Completions, Failure>;
-    fn inspect(&mut self, code: &str, cursor: usize) -> Result<Option<Bundle>, Failure>;
+    /// These two give up, with nothing found, once `is_overtaken` says that a cell is waiting.
+    fn complete(
+        &mut self,
+        code: &str,
+        cursor: usize,
+        is_overtaken: &mut dyn FnMut() -> bool,
+    ) -> Result<Completions, Failure>;
+    fn inspect(
+        &mut self,
+        code: &str,
+        cursor: usize,
+        is_overtaken: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Bundle>, Failure>;
     fn is_complete(&self, code: &str) -> Completeness;
     /// Stops the current request from another thread. The caller resets it before each request.
     fn cancel(&self) -> Cancel;

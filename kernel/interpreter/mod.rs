@@ -13,7 +13,7 @@ pub use bundle::parse_svg;
 pub use events::*;
 
 use crate::console::Terminal;
-use crate::rust::{Ending, Engine, ErrorKind};
+use crate::rust::{Ending, Engine, ErrorKind, Query};
 use dispatch_lab::measure::{CPP_HEADER, CPP_HEADER_NAME};
 use dispatch_lab::process::Cancel;
 use dispatch_lab::toolchain::{Source, Workspace, check_folder};
@@ -159,21 +159,43 @@ impl Interpreter for Session {
         self.next_id = Some(id.into());
     }
 
-    fn complete(&mut self, code: &str, cursor: usize) -> Result<Completions, Failure> {
-        match magics::complete(code, cursor, &self.workspace, &self.rust) {
-            Some(completions) => Ok(completions),
-            None => Ok(self.rust.complete(code, cursor, &self.workspace)?),
+    fn complete(
+        &mut self,
+        code: &str,
+        cursor: usize,
+        is_overtaken: &mut dyn FnMut() -> bool,
+    ) -> Result<Completions, Failure> {
+        if let Some(completions) = magics::complete(code, cursor, &self.workspace, &self.rust) {
+            return Ok(completions);
         }
+        let (code, is_file) = &magics::rust_in(code);
+        let mut query = Query {
+            code,
+            cursor,
+            is_file: *is_file,
+            is_overtaken,
+        };
+        Ok(self.rust.complete(&mut query, &self.workspace)?)
     }
 
-    fn inspect(&mut self, code: &str, cursor: usize) -> Result<Option<Bundle>, Failure> {
-        match magics::inspect(code, cursor, &self.workspace) {
-            Some(text) => Ok(Some(Output::text(text).data)),
-            None => {
-                let found = self.rust.inspect(code, cursor, &self.workspace)?;
-                Ok(found.map(|documentation| Output::from(documentation).data))
-            }
+    fn inspect(
+        &mut self,
+        code: &str,
+        cursor: usize,
+        is_overtaken: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Bundle>, Failure> {
+        if let Some(text) = magics::inspect(code, cursor, &self.workspace) {
+            return Ok(Some(Output::text(text).data));
         }
+        let (code, is_file) = &magics::rust_in(code);
+        let mut query = Query {
+            code,
+            cursor,
+            is_file: *is_file,
+            is_overtaken,
+        };
+        let found = self.rust.inspect(&mut query, &self.workspace)?;
+        Ok(found.map(|documentation| Output::from(documentation).data))
     }
 
     fn is_complete(&self, code: &str) -> Completeness {

@@ -30,8 +30,10 @@ pub struct Shell<'a> {
     /// If it could not start, each request says why, and it is tried again.
     interpreter: Result<Box<dyn Interpreter>, Failure>,
     history: History,
-    /// Requests that were waiting when a cell failed. The cells among them are not run.
-    behind_failure: VecDeque<Request>,
+    /// Requests that have been taken from the socket, and not yet answered.
+    waiting: VecDeque<Request>,
+    /// How many of those were there when a cell failed. The cells among them are not run.
+    behind_failure: usize,
 }
 
 #[derive(Deserialize)]
@@ -61,15 +63,18 @@ impl<'a> Shell<'a> {
             start,
             interpreter: without_panic(start),
             history: History::default(),
-            behind_failure: VecDeque::new(),
+            waiting: VecDeque::new(),
+            behind_failure: 0,
         }
     }
 
     /// Answers requests until the kernel stops, and then drops the interpreter.
     pub fn serve(mut self, control: &UnixStream) -> zmq::Result<()> {
         while !self.kernel.activity.is_stopping() {
-            if let Some(request) = self.behind_failure.pop_front() {
-                self.handle(&request, true)?;
+            if let Some(request) = self.waiting.pop_front() {
+                let is_behind_failure = self.behind_failure > 0;
+                self.behind_failure -= usize::from(is_behind_failure);
+                self.handle(&request, is_behind_failure)?;
             } else if let Some(request) = self.channel.receive()? {
                 self.handle(&request, false)?;
             } else {
@@ -178,7 +183,8 @@ impl<'a> Shell<'a> {
             Err(failure) => {
                 // Before the error is told, so that a cell sent in answer to it does run.
                 if !cell.silent && cell.stop_on_error.unwrap_or(true) {
-                    self.behind_failure = rest_of_batch(&self.channel, arrival);
+                    self.waiting.extend(rest_of_batch(&self.channel, arrival));
+                    self.behind_failure = self.waiting.len();
                 }
                 client.publish(Item::Message("error", failure.to_json()));
                 error(&failure)
@@ -190,7 +196,10 @@ impl<'a> Shell<'a> {
 
     fn complete(&mut self, question: Question) -> Result<Value, Failure> {
         let (code, cursor) = (&question.code, question.cursor());
-        let found = call(&mut self.interpreter, |it| it.complete(code, cursor))?;
+        let is_overtaken = &mut || has_cell(&self.channel, &mut self.waiting);
+        let found = call(&mut self.interpreter, |it| {
+            it.complete(code, cursor, is_overtaken)
+        })?;
         let range = match found.matches.is_empty() {
             true => [cursor, cursor],
             false => [found.replaces.start, found.replaces.end],
@@ -210,7 +219,10 @@ impl<'a> Shell<'a> {
 
     fn inspect(&mut self, question: Question) -> Result<Value, Failure> {
         let (code, cursor) = (&question.code, question.cursor());
-        let data = call(&mut self.interpreter, |it| it.inspect(code, cursor))?;
+        let is_overtaken = &mut || has_cell(&self.channel, &mut self.waiting);
+        let data = call(&mut self.interpreter, |it| {
+            it.inspect(code, cursor, is_overtaken)
+        })?;
         Ok(json!({
             "status": "ok",
             "found": data.is_some(),
@@ -243,6 +255,14 @@ impl Question {
             .and_then(|n| self.code.char_indices().nth(n));
         character.map_or(self.code.len(), |(offset, _)| offset)
     }
+}
+
+/// Whether a cell is among the requests that have arrived, which are added to `waiting`.
+fn has_cell(channel: &Channel, waiting: &mut VecDeque<Request>) -> bool {
+    waiting.extend(std::iter::from_fn(|| channel.receive().ok()?));
+    waiting
+        .iter()
+        .any(|request| request.kind == "execute_request")
 }
 
 /// The requests that are waiting. A cell can fail before the rest of its batch has arrived.

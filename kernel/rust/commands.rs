@@ -4,7 +4,7 @@ use super::compiler::diagnostics::tidy;
 use super::error::{Error, Result};
 use super::evcxr::Evcxr;
 use super::plan::{Formats, Session, Value};
-use super::{Completions, Engine, Listener, Reply, reports};
+use super::{Completions, Engine, Listener, Query, Reply, reports};
 use crate::console;
 use dispatch_lab::process::describe_exit;
 use dispatch_lab::toolchain::{BuildSettings, Key, Made, Workspace};
@@ -345,7 +345,13 @@ impl Engine {
             }
             ":doc" => {
                 let none = || Error::usage(format!("There is no documentation for `{argument}`."));
-                let found = self.inspect(argument, argument.len(), workspace)?;
+                let mut query = Query {
+                    code: argument,
+                    cursor: argument.len(),
+                    is_file: false,
+                    is_overtaken: &mut || false,
+                };
+                let found = self.inspect(&mut query, workspace)?;
                 return Ok(Some(Reply::Documentation(found.ok_or_else(none)?)));
             }
             ":show_deps" => {

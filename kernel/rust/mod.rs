@@ -25,16 +25,16 @@ mod syntax;
 mod transaction;
 
 pub use self::evcxr::run_as_collaborator;
-pub use analyser::{Completions, Documentation};
+pub use analyser::{Completions, Documentation, Query};
 pub use error::{Error, ErrorKind};
 pub use runtime::Bindable;
 pub use syntax::lexical::{
-    Completeness, blank_commands, completeness, ends_a_statement, is_identifier,
+    Completeness, blank, blank_commands, completeness, ends_a_statement, is_identifier,
 };
 pub use transaction::Ending;
 
 use crate::console::Terminal;
-use analyser::{Analyser, Request};
+use analyser::Analyser;
 use compiler::{Compiler, Diagnostic, Runtime};
 use dispatch_lab::process::Cancel;
 use dispatch_lab::toolchain::{Cache, Source, Workspace};
@@ -168,35 +168,19 @@ impl Engine {
         )?)
     }
 
-    pub fn complete(
-        &mut self,
-        code: &str,
-        cursor: usize,
-        workspace: &Workspace,
-    ) -> Result<Completions> {
-        match commands::complete(code, cursor) {
+    pub fn complete(&self, query: &mut Query, workspace: &Workspace) -> Result<Completions> {
+        match commands::complete(query.code, query.cursor) {
             Some(completions) => Ok(completions),
-            None => self.analyser.complete(&Request {
-                session: &self.session,
-                workspace,
-                code,
-                cursor,
-            }),
+            None => self.analyser.complete(query, &self.session, workspace),
         }
     }
 
     pub fn inspect(
-        &mut self,
-        code: &str,
-        cursor: usize,
+        &self,
+        query: &mut Query,
         workspace: &Workspace,
     ) -> Result<Option<Documentation>> {
-        self.analyser.inspect(&Request {
-            session: &self.session,
-            workspace,
-            code,
-            cursor,
-        })
+        self.analyser.inspect(query, &self.session, workspace)
     }
 
     pub fn defined_names(&self) -> impl Iterator<Item = String> {

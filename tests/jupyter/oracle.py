@@ -87,7 +87,7 @@ class Trial:
         return result.text
 
     def check(self) -> None:
-        self.run(":clear")
+        self.run(":clear\n#![allow(unused, non_snake_case)]")
         session = self.session
         shown = "".join(self.run(source(cell, self.kernel.folder)) for cell in session.cells)
         if not session.edits:
@@ -181,7 +181,9 @@ def main() -> None:
         (notebook := home / "notebook").mkdir()
         with Kernel(notebook) as kernel:
             try:
-                tally = check_sessions(kernel, range(arguments.first, arguments.first + arguments.count))
+                tally = check_sessions(
+                    kernel, range(arguments.first, arguments.first + arguments.count)
+                )
             except Mismatch as mismatch:
                 sys.exit(str(mismatch))
         logs = [log.read_text() for log in home.glob("valgrind.*")]

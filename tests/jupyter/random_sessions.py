@@ -109,7 +109,9 @@ class Session:
         inner = self.call(argument)
         return lambda: f"({inner} * 3 + {self.number()}) % 1009"
 
-    def add(self, write: Callable[[], str], is_function: bool = False, file: str | None = None) -> None:
+    def add(
+        self, write: Callable[[], str], is_function: bool = False, file: str | None = None
+    ) -> None:
         self.items.append(Item(write, is_function, file, write()))
 
     def define(self) -> None:
@@ -317,7 +319,11 @@ class Session:
             ('vec!["word"]', data("words", "@.concat().len()"), ""),
             (f"|n| {call}", code("pointer", "@(4)"), ": fn(u64) -> u64"),
             (f"Box::new(|n| {call})", code("boxed", "@(4)"), ": Box<dyn Fn(u64) -> u64>"),
-            (f"{{ let mut n = {n}; move || {{ n += 1; {call} as u64 }} }}", code("state", "@()"), ""),
+            (
+                f"{{ let mut n = {n}; move || {{ n += 1; {call} as u64 }} }}",
+                code("state", "@()"),
+                "",
+            ),
             (f"({n}_u64..).map(|n| {call})", code("chain", "@.next().unwrap()"), ""),
             (
                 "Default::default()",
@@ -336,7 +342,11 @@ class Session:
             each = f"@.iter().map(|it| {both.replace('@', 'it')}).sum::<u64>()"
             choices += [
                 (f"Box::new({made})", code("object", both), f": Box<dyn {trait}>"),
-                (f"vec![Box::new({made})]", code("objects", each, trait), f": Vec<Box<dyn {trait}>>"),
+                (
+                    f"vec![Box::new({made})]",
+                    code("objects", each, trait),
+                    f": Vec<Box<dyn {trait}>>",
+                ),
                 (made, code("implementer", both, trait), ""),
             ] * 2
         if self.keys:

@@ -6,7 +6,7 @@ import pytest
 @pytest.fixture(scope="module")
 def kernel(shared_kernel):
     for code in [
-        "struct Circle { radius: f64 }\n"
+        "/// A round shape.\nstruct Circle { radius: f64 }\n"
         "impl Circle {\n/// In square metres.\nfn area(&self) -> f64 { self.radius } }\n"
         "let circle = Circle { radius: 1.0 };\n"
         "let mut table = std::collections::HashMap::<u8, String>::new();",
@@ -28,6 +28,12 @@ def ask(kernel, kind, marked):
         ('let s = "😀é"; circle.ar| + 1.0', 'let s = "😀é"; circle.area() + 1.0'),
         ("table[&1].to_upp|", "table[&1].to_uppercase()"),
         ("Ben|", "Bench"),
+        ("drop(&cir|)", "drop(&circle)"),
+        ("drop(&mut tab|", "drop(&mut table"),
+        ("fn f(c: &Circle) -> f64 {\n    c.ra|", "fn f(c: &Circle) -> f64 {\n    c.radius"),
+        ('println!("{}", circle.ra|', 'println!("{}", circle.radius'),
+        ("std::vec![1.0, circle.ra|]", "std::vec![1.0, circle.radius]"),
+        ("%%rust\nfn main() { String::ne| }", "%%rust\nfn main() { String::new() }"),
         ("%timeit circle.ra|", "%timeit circle.radius"),
         (":de|", ":dep"),
         ("%vt|", "%vtable"),
@@ -51,13 +57,25 @@ def test_completion(kernel, marked, expected):
     [
         ("circle.ar|ea()", "In square metres"),
         ("if true { table.insert(|1, String::new()); }", "Inserts a key-value pair"),
+        ("table.insert(1, |", "Inserts a key-value pair"),
+        ("table.insert(1, Str|ing::new())", "Inserts a key-value pair"),
+        ('println!("{}", circle.ar|ea())', "In square metres"),
         ("cir|cle", "Circle"),
+        ("Cir|cle", "A round shape"),
         ("%as|m f", "--vs"),
         ("%layout sha|pes.hpp", "struct TShape"),
     ],
 )
 def test_inspection(kernel, marked, expected):
     assert expected in ask(kernel, "inspect_request", marked)[1]["data"]["text/plain"]
+
+
+def test_a_cell_does_not_wait_for_the_analyser(start_kernel):
+    kernel = start_kernel()
+    question = kernel.send("complete_request", code="Stri", cursor_pos=4)
+    cell = kernel.client.execute("!true")
+    assert kernel.reply_to(question)["matches"] == []
+    assert kernel.reply_to(cell)["status"] == "ok"
 
 
 def test_a_missing_rust_src_names_its_fix_and_cells_still_run(start_kernel, tmp_path):

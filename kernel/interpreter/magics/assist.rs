@@ -3,7 +3,8 @@
 use super::arguments::complete_command;
 use super::{ALL, Magic, find, help};
 use crate::interpreter::Completions;
-use crate::rust::Engine;
+use crate::rust::{Engine, blank};
+use dispatch_lab::text::is_word_character;
 use dispatch_lab::toolchain::{Source, Workspace};
 use std::collections::BTreeSet;
 
@@ -54,7 +55,7 @@ pub fn complete(
                 .chain(names.into_iter().map(|name| (name, "instance")))
                 .collect()
         })
-    } else if !is_file_cell(code) {
+    } else if !is_cpp_cell(code) {
         return None;
     } else if line.starts_with("#include") {
         files().collect()
@@ -89,7 +90,7 @@ pub fn inspect(code: &str, cursor: usize, workspace: &Workspace) -> Option<Strin
             .trim()
     };
     let line = around(&['\n']);
-    if !line.starts_with('%') && !is_file_cell(code) {
+    if !line.starts_with('%') && !is_cpp_cell(code) {
         return None;
     }
     let word = around(&[' ', '\n', '"', '=']);
@@ -99,6 +100,19 @@ pub fn inspect(code: &str, cursor: usize, workspace: &Workspace) -> Option<Strin
     let magic_line = if line.starts_with('%') { line } else { code };
     let magic = find(magic_line.split_whitespace().next()?).ok()?;
     (magic.name != "%timeit" || word.starts_with(['%', '-'])).then(|| help::usage(magic))
+}
+
+/// The cell with its magics blanked, and whether it is a whole Rust file.
+pub fn rust_in(code: &str) -> (String, bool) {
+    const TIMEIT: &str = "%timeit";
+    let lines = code
+        .split_inclusive('\n')
+        .map(|line| match line.strip_prefix(TIMEIT) {
+            Some(rest) => blank(TIMEIT) + rest,
+            None if line.starts_with('%') => blank(line),
+            None => line.into(),
+        });
+    (lines.collect(), code.trim_start().starts_with("%%"))
 }
 
 /// Options, or the values of the option before `word`; `None` where a file or a name goes.
@@ -163,14 +177,9 @@ fn words_in(source: &Source, workspace: &Workspace) -> BTreeSet<String> {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_character(c))
-        .filter(|word| word.starts_with(|c: char| !c.is_numeric()))
+    dispatch_lab::text::words(text).filter(|word| word.starts_with(|c: char| !c.is_numeric()))
 }
 
-fn is_word_character(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-fn is_file_cell(code: &str) -> bool {
-    code.trim_start().starts_with("%%")
+fn is_cpp_cell(code: &str) -> bool {
+    code.split_whitespace().next() == Some(super::file::CPP.name)
 }

@@ -11,7 +11,7 @@ mod timeit;
 mod trace;
 mod vtable;
 
-pub use assist::{complete, inspect};
+pub use assist::{complete, inspect, rust_in};
 
 use super::Failure;
 use super::outlet::Outlet;

@@ -11,6 +11,10 @@ use std::sync::{Arc, LazyLock};
 
 /// The lint that spells out the types of variables.
 const TYPE_LINT: &str = "unused_results";
+const BORROW_ERRORS: [&str; 11] = [
+    "E0373", "E0499", "E0501", "E0502", "E0503", "E0505", "E0506", "E0521", "E0597", "E0713",
+    "E0716",
+];
 /// A note or a suggestion that has one of these is about generated code.
 const GENERATED_NAMES: [&str; 6] = [
     "dispatch_cell",
@@ -168,11 +172,10 @@ impl Diagnostic {
         self.message.starts_with("linking with")
     }
 
-    /// Whether something does not live long enough to be `'static`, as whatever is kept must be.
-    pub(super) fn asks_for_static(&self) -> bool {
-        let labels = self.spans.iter().filter_map(|span| span.label.as_ref());
-        let mut texts = labels.chain(self.children.iter().map(|child| &child.message));
-        self.code() != "E0308" && texts.any(|text| text.contains("'static"))
+    /// Whether it could come of a borrow in a variable that is to be kept, and so must be `'static`.
+    pub(super) fn is_about_lifetimes(&self) -> bool {
+        BORROW_ERRORS.contains(&self.code())
+            || self.code().is_empty() && self.message.contains("lifetime")
     }
 
     /// Whether the error would not be there but for the code that loads and keeps variables.

@@ -74,13 +74,14 @@ impl Repairs {
         // Once a variable is surrendered it is declared `mut`, so the user's own errors must come first.
         if errors
             .iter()
-            .all(|error| error.is_about_variables(program) || error.asks_for_static())
+            .all(|error| error.is_about_variables(program) || error.is_about_lifetimes())
         {
             let is_learnt = learn_all(facts, borrower)
                 || learn_all(facts, binding) | learn_all(facts, moved_variable);
             // That a variable is borrowed usually follows from another's borrowing, now mended.
             if is_learnt
-                || errors.iter().any(|error| error.asks_for_static()) && self.suspect(facts, plan)
+                || errors.iter().any(|error| error.is_about_lifetimes())
+                    && self.suspect(facts, plan)
                 || learn_all(facts, borrowed_binding)
             {
                 return true;
@@ -277,7 +278,7 @@ fn binding(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
         .filter_map(|span| Some((span, lesson.program.mark(span)?)));
     let is_learnt = marks.find_map(|(span, mark)| match mark {
         // Here the binding is the one that is borrowed.
-        Mark::Keep(_) if span.is_primary && code == MOVE_WHILE_BORROWED => None,
+        Mark::Keep(_) | Mark::Restore(_) if span.is_primary && code == MOVE_WHILE_BORROWED => None,
         Mark::Keep(name) => {
             let why = match code {
                 USE_AFTER_MOVE if span.is_primary => Unkept::Moved,
@@ -288,7 +289,7 @@ fn binding(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
             };
             Some(facts.unkept.insert(name.clone(), why) != Some(why))
         }
-        Mark::Restore(name) if error.asks_for_static() => {
+        Mark::Restore(name) if error.is_about_lifetimes() => {
             Some(facts.borrowing.insert(name.clone()))
         }
         _ => None,

@@ -11,6 +11,7 @@ mod reach;
 mod redefine;
 mod session;
 mod stale;
+mod takeover;
 #[cfg(test)]
 mod tests;
 

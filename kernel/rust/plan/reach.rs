@@ -101,8 +101,15 @@ impl<'a> Reach<'a> {
         }
         // A module can pass on a type from elsewhere, which it then mentions.
         let passes_on = |name: &String| {
-            let inside = self.types.get(name.as_str()).map(|it| &it.mentions.names);
-            inside.is_some_and(|names| self.has_type_among(names))
+            self.types.get(name.as_str()).is_some_and(|module| {
+                let declares = |it: &String| {
+                    ["struct", "enum"]
+                        .iter()
+                        .any(|word| module.tokens.contains(&format!("{word} {it} ")))
+                };
+                !header.self_names.iter().any(declares)
+                    && self.has_type_among(&module.mentions.names)
+            })
         };
         let mut nominal = header.self_names.iter().filter(is_nominal).peekable();
         nominal.peek().is_none()

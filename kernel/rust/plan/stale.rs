@@ -8,6 +8,7 @@ use super::facts::{Contents, Shape};
 use super::reach::{Follow, Reach};
 use super::redefine::missing_from;
 use super::session::{LiveVtable, Loss, Session, Value, Variable};
+use super::takeover::takes_over;
 use crate::rust::syntax::{Definition, Kind, Mentions, Names};
 use dispatch_lab::text::words;
 use std::collections::BTreeMap;
@@ -30,6 +31,7 @@ pub struct Change<'a> {
     /// The traits that have a table with stale code in it.
     traits: BTreeMap<String, String>,
     reset_static: Option<String>,
+    has_dependencies: bool,
 }
 
 impl<'a> Change<'a> {
@@ -59,6 +61,7 @@ impl<'a> Change<'a> {
             names,
             traits: BTreeMap::new(),
             reset_static: None,
+            has_dependencies: !old.crates.is_empty(),
         }
     }
 
@@ -282,7 +285,7 @@ impl<'a> Change<'a> {
         };
         let reach = self.reach(keys);
         // An `impl` that was derived, and is now written out.
-        let takes_over = |new: &&Arc<Definition>| {
+        let is_written_out = |new: &&Arc<Definition>| {
             let is_derived = self
                 .removed
                 .iter()
@@ -296,9 +299,12 @@ impl<'a> Change<'a> {
             }
             self.cause_in_definitions(&self.reach(&old.mentions))
         });
-        causes
-            .next()
-            .or_else(|| self.added.iter().find(takes_over).map(|new| changed(new)))
+        causes.next().or_else(|| {
+            self.added
+                .iter()
+                .find(is_written_out)
+                .map(|new| changed(new))
+        })
     }
 
     fn reach(&self, roots: &Mentions) -> Reach<'_> {
@@ -313,7 +319,11 @@ impl<'a> Change<'a> {
         let removed = self.removed.iter().filter(|old| reach.contains(old));
         // A type is the likelier cause, where a cell has changed it along with its `impl`s.
         let removed = removed.min_by_key(|old| old.header().is_some());
-        let added = || self.added.iter().find(|new| takes_over(new, reach));
+        let added = || {
+            self.added
+                .iter()
+                .find(|new| takes_over(new, reach, &self.session.files.1, self.has_dependencies))
+        };
         let mut names = self.names.iter();
         (removed.or_else(added).map(|it| changed(it))).or_else(|| {
             Some(
@@ -328,59 +338,6 @@ impl<'a> Change<'a> {
     fn is_defined(&self, name: &str) -> bool {
         self.before.iter().any(|it| it.names.contains(name))
     }
-}
-
-/// Whether code that compiled without `new` could mean something else with it.
-fn takes_over(new: &Definition, reach: &Reach) -> bool {
-    let Mentions {
-        free, calls, names, ..
-    } = &reach.mentions;
-    // It hides a name of a prelude or a glob.
-    if !new.names.is_disjoint(free) {
-        return true;
-    }
-    let applies = match new.header() {
-        Some(header) => reach.applies(header),
-        None => new.has_inner_impls && reach.has_type_among(&new.mentions.names),
-    };
-    let declares = |member: &str| {
-        reach
-            .definitions
-            .iter()
-            .any(|old| old.members.contains(member))
-    };
-    let is_called = |member: &String| calls.contains(&format!(".{member}"));
-    let is_in_a_path = |member: &String| {
-        let qualifiers = reach
-            .definitions
-            .iter()
-            .flat_map(|old| &old.names)
-            .map(String::as_str);
-        (qualifiers.chain(["Self", ">"])).any(|it| calls.contains(&format!("{it}::{member}")))
-    };
-    let own_trait = new.header().and_then(|header| header.trait_name.as_ref());
-    let is_own_trait = |old: &Definition| own_trait.is_some_and(|name| old.names.contains(name));
-    // Method lookup may have gone on past this type, to a reference to it or to its `Deref` target.
-    let is_rival = |old: &&Arc<Definition>| {
-        let is_peer = matches!(&old.kind, Kind::Impl(header) if header.head.is_some());
-        !old.members.is_disjoint(&new.members) && !is_peer && !is_own_trait(old)
-    };
-    let takes_a_call = || match &new.kind {
-        Kind::Impl(_) if declares("deref") => true,
-        Kind::Impl(header) => {
-            let is_users = (reach.definitions.iter())
-                .any(|old| matches!(old.kind, Kind::Trait) && is_own_trait(old));
-            new.members.iter().any(is_called)
-                && (!is_users || header.head.is_none() || reach.definitions.iter().any(is_rival))
-        }
-        _ => new
-            .members
-            .iter()
-            .any(|it| is_called(it) || is_in_a_path(it)),
-    };
-    // A destructor joins every table of its type.
-    let is_destructor = new.members.contains("drop") && !matches!(new.kind, Kind::Member(_));
-    applies && !names.is_empty() && (is_destructor || takes_a_call())
 }
 
 fn changed(definition: &Definition) -> String {

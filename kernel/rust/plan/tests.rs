@@ -139,7 +139,7 @@ fn a_program_has_what_its_cell_can_reach() {
 fn a_value_goes_by_what_its_type_can_hold() {
     let session = "trait T { fn t(&self) { default() } } struct A; struct K; impl T for A {} \
         impl Hash for K { fn hash(&self) { rank() } } fn default() {} fn rank() {} fn other() {} \
-        fn unused() {} let (plain, object, pointer, set) = (A, A.t(), other, K);";
+        fn unused() {} let (plain, object, pointer, set) = (A.clone(), A.t(), other, K.len());";
     let shape = |user_names| Shape {
         user_names: names(user_names),
         ..Shape::default()
@@ -197,6 +197,8 @@ fn a_value_goes_by_what_its_type_can_hold() {
             "object pointer",
         ),
         ("impl A { fn t(&self) {} }", "pointer"),
+        ("impl A { fn len(&self) {} }", ""),
+        ("impl A { fn clone(&self) {} }", "pointer"),
         ("fn plain() {}", "plain"),
     ] {
         assert_eq!(

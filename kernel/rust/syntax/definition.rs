@@ -20,6 +20,8 @@ pub struct Definition {
     pub members: Names,
     pub mentions: Mentions,
     pub statics: Vec<Static>,
+    /// The `impl` that it is, and those inside it.
+    pub impls: Vec<Impl>,
     /// Whether it holds an `impl`, or may, that its kind does not describe.
     pub has_inner_impls: bool,
     /// Equal for two spellings of the same definition.
@@ -63,6 +65,13 @@ pub struct Call {
     pub path: Range<usize>,
     /// The label of each item that it makes.
     pub labels: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Impl {
+    pub header: Header,
+    pub members: Names,
+    pub is_inherent: bool,
 }
 
 /// A `static` as it is written, at any depth.

@@ -37,9 +37,10 @@ impl Header {
         Self {
             written: written.split_whitespace().collect::<Vec<_>>().join(" "),
             loose: loose.join(" for "),
-            trait_name: (path_of(block.trait_()).filter(|path| path.qualifier().is_none()))
-                .and_then(first_name),
-            head: (path_of(block.self_ty()).and_then(first_name))
+            trait_name: <[String; 1]>::try_from(segments(block.trait_()))
+                .ok()
+                .map(|[name]| name),
+            head: (segments(block.self_ty()).into_iter().next())
                 .filter(|name| !parameters.contains(name)),
             self_names: names(block.self_ty()),
         }
@@ -55,15 +56,18 @@ impl Header {
     }
 }
 
-fn path_of(part: Option<ast::Type>) -> Option<ast::Path> {
-    match part? {
-        ast::Type::PathType(part) => part.path(),
-        _ => None,
-    }
-}
-
-fn first_name(path: ast::Path) -> Option<String> {
-    Some(plain_name(path.first_segment()?.name_ref()?.text()))
+/// The names in a type's path, less the `crate`, `self` or `super` that it may start with.
+fn segments(part: Option<ast::Type>) -> Vec<String> {
+    let Some(ast::Type::PathType(part)) = part else {
+        return Vec::new();
+    };
+    let path = part.path();
+    let all = path.iter().flat_map(|path| path.segments());
+    // A projection starts with no name, and could be any type.
+    let names = all.map(|segment| Some(plain_name(segment.name_ref()?.text())));
+    let mut names = names.collect::<Option<Vec<String>>>().unwrap_or_default();
+    names.retain(|name| !["crate", "self", "super"].contains(&name.as_str()));
+    names
 }
 
 fn loosely(part: &str, parameters: &[String]) -> String {

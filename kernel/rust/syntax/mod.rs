@@ -13,7 +13,7 @@ mod statement;
 mod text;
 
 pub use cell::{Cell, reread};
-pub use definition::{Call, Definition, DefinitionId, Kind};
+pub use definition::{Call, Definition, DefinitionId, Impl, Kind};
 pub use header::Header;
 pub use macros::with_chosen_items;
 pub use mentions::{Mentions, Names};

@@ -4,7 +4,7 @@ use super::definition::Static;
 use super::lexical::{normalised, split_after_semicolons, tokens};
 use super::macros::{self, Macros};
 use super::mentions::{declares_statics, is_standard_macro};
-use super::{Call, Definition, DefinitionId, Header, Kind, Mentions, Names, Origin};
+use super::{Call, Definition, DefinitionId, Header, Impl, Kind, Mentions, Names, Origin};
 use super::{in_code, plain_name, range_of};
 use ra_ap_syntax::ast::{self, HasName};
 use ra_ap_syntax::{AstNode, Direction, SyntaxKind, SyntaxNode, SyntaxToken, T};
@@ -187,6 +187,7 @@ impl Reader<'_> {
             group.names.extend(part.names);
             group.members.extend(part.members);
             group.statics.extend(part.statics);
+            group.impls.extend(part.impls);
         }
         group
     }
@@ -200,13 +201,6 @@ impl Reader<'_> {
             .collect();
         let text = parts.join("\n");
         let mentions = Mentions::of(&text).without_declared(core);
-        let names_under = |list: SyntaxKind| -> Names {
-            let inside = |node: &SyntaxNode| node.parent().is_some_and(|it| it.kind() == list);
-            core.descendants()
-                .filter(inside)
-                .filter_map(|it| name_of(&it))
-                .collect()
-        };
         let names = match (&kind, ast::ExternCrate::cast(core.clone())) {
             (_, Some(item)) => match item.rename() {
                 Some(rename) => name_of(rename.syntax()).into_iter().collect(),
@@ -217,7 +211,7 @@ impl Reader<'_> {
                     .collect(),
             },
             (Kind::Member(_), _) => Names::new(),
-            (Kind::Group, _) => names_under(SyntaxKind::EXTERN_ITEM_LIST),
+            (Kind::Group, _) => names_in(core, SyntaxKind::EXTERN_ITEM_LIST),
             _ => name_of(core).into_iter().collect(),
         };
         let label = match (&kind, name_of(core).or(names.first().cloned())) {
@@ -234,9 +228,26 @@ impl Reader<'_> {
                 .is_some_and(|it| it.kind() == SyntaxKind::ITEM_LIST);
             node.kind() == SyntaxKind::IMPL || node.kind() == SyntaxKind::MACRO_CALL && is_item
         };
+        let blocks = core
+            .descendants()
+            .filter_map(ast::Impl::cast)
+            .map(|block| Impl {
+                header: Header::of(&block),
+                members: names_in(block.syntax(), SyntaxKind::ASSOC_ITEM_LIST),
+                is_inherent: block.trait_().is_none(),
+            });
+        let mut impls: Vec<Impl> = blocks.collect();
+        if let Kind::Member(header) = &kind {
+            impls.push(Impl {
+                header: header.clone(),
+                members: name_of(core).into_iter().collect(),
+                is_inherent: true,
+            });
+        }
         Definition {
+            impls,
             id: DefinitionId::default(),
-            members: names_under(SyntaxKind::ASSOC_ITEM_LIST),
+            members: names_in(core, SyntaxKind::ASSOC_ITEM_LIST),
             has_inner_impls: core.descendants().skip(1).any(may_be_impl),
             statics: statics_in(&text),
             tokens: normalised(&text),
@@ -260,6 +271,15 @@ fn frame(outer: &SyntaxNode, list: &SyntaxNode) -> [Range<usize>; 2] {
         range_of(outer).start..inner.start + width(list.first_token()),
         inner.end - width(list.last_token())..inner.end,
     ]
+}
+
+/// The names of the items of each list of one kind under `node`, which may be such an item itself.
+fn names_in(node: &SyntaxNode, list: SyntaxKind) -> Names {
+    let is_item = |it: &SyntaxNode| it.parent().is_some_and(|parent| parent.kind() == list);
+    node.descendants()
+        .filter(is_item)
+        .filter_map(|it| name_of(&it))
+        .collect()
 }
 
 fn name_of(node: &SyntaxNode) -> Option<String> {
