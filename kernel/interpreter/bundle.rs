@@ -64,7 +64,8 @@ impl Picture {
 
         let mut rgb = Vec::with_capacity(canvas.data().len());
         for pixel in canvas.data().chunks_exact(4) {
-            rgb.extend_from_slice(&pixel[..3]);
+            // Fewer shades along the edges of letters compress much better, and look the same.
+            rgb.extend(pixel[..3].iter().map(|level| level | 7));
         }
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, pixels[0], pixels[1]);

@@ -166,6 +166,9 @@ pub fn apply(line: &str, settings: &mut BuildSettings) -> Option<Result<String>>
                 settings.toolchain.as_deref().unwrap_or("the default")
             )
         }
+        (":linker", "mold") if which::which("ld.mold").is_err() => {
+            return Some(Err(dispatch_lab::process::missing_program("mold").into()));
+        }
         (":linker", "" | "system" | "lld" | "mold") => {
             if !argument.is_empty() {
                 settings.linker = Some(argument.to_owned()).filter(|it| it != "system");

@@ -191,8 +191,6 @@ impl Engine {
             &facts.statement_calls,
         ));
         self.check_text(&cell, workspace)?;
-        let has_tokio = workspace.settings().dependencies.contains_key("tokio");
-        facts.awaits = has_tokio && cell.mentions().awaits;
         let (mut repairs, mut probe, mut warnings) = (Repairs::default(), None, Vec::new());
         for _ in 0..ROUNDS {
             self.add_implied_dependencies(&cell, facts, workspace, listener)?;

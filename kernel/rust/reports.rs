@@ -23,6 +23,15 @@ pub fn compile_failure(
 ) -> Error {
     let empty = Program::default();
     let program = plan.program.as_ref().unwrap_or(&empty);
+    if all
+        .iter()
+        .any(|error| error.is_about_tokio(program) && error.message.contains("runtime"))
+    {
+        return Error::new(
+            ErrorKind::Compile,
+            "`.await` needs tokio's runtime. Add the features \"rt\" and \"rt-multi-thread\" to its `:dep` line.",
+        );
+    }
     let (glue, users): (Vec<&Diagnostic>, Vec<&Diagnostic>) =
         all.iter().partition(|it| it.is_about_variables(program));
     let shown = if users.is_empty() { glue } else { users };

@@ -2,9 +2,10 @@
 
     tests/python tests/jupyter/oracle.py [--first SEED] [--count N] [--valgrind]
 
-It needs an installed kernel, or DISPATCH_LAB_BINARY. With no redefinition, the cells must print what
-the program does, and fail as it does. After one, each read must give what the final text gives, or
-data that was computed before, unless the kernel has said that it dropped the variable.
+It needs an installed kernel, or DISPATCH_LAB_BINARY. With no redefinition, the cells must print
+what the program does, and fail as it does. After one, each read must give what the final text
+gives, or data that was computed before, unless the kernel has said that it dropped the
+variable.
 """
 
 import argparse
@@ -38,7 +39,9 @@ def declaration(item: Item, text: str, folder: Path) -> str:
 
 
 def source(cell: Cell, folder: Path) -> str:
-    items = [declaration(item, text, folder) for item, text in zip(cell.items, cell.texts)]
+    items = [
+        declaration(item, text, folder) for item, text in zip(cell.items, cell.texts, strict=True)
+    ]
     return "\n".join(items + [statement.text for statement in cell.statements])
 
 
@@ -46,7 +49,11 @@ def compile_program(
     cells: list[Cell], more: str, folder: Path, *flags: str
 ) -> subprocess.CompletedProcess[str]:
     """The latest text of each item stands where its first did, and the statements are `main`."""
-    latest = {id(it): (it, text) for cell in cells for it, text in zip(cell.items, cell.texts)}
+    latest = {
+        id(it): (it, text)
+        for cell in cells
+        for it, text in zip(cell.items, cell.texts, strict=True)
+    }
     items = "\n".join(declaration(item, text, folder) for item, text in latest.values())
     body = "\n".join(statement.text for cell in cells for statement in cell.statements)
     (folder / "main.rs").write_text(f"{items}\nfn main() {{\n{body}\n{more}\n}}\n")

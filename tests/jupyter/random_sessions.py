@@ -1,11 +1,14 @@
 """Writes random notebooks whose text is also a valid Rust program. Every value is a `u64`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 
 NAMES = ["u", "v", "w", "x", "y", "z", "value", "area"]
 """Few, so that bindings often hide one another."""
+NUMBERED = re.compile(r"\b(?![uif](?:8|16|32|64)\b)[A-Za-z]+\d+\b")
+"""The name of an item."""
 FIELD_TYPES = ["u8", "u32", "u64", "f64"]
 
 
@@ -227,8 +230,8 @@ class Session:
         ordering = "std::cmp::Ordering"
         self.add(
             lambda: (
-                f"impl std::hash::Hash for {name} {{ fn hash<H: std::hash::Hasher>(&self, h: &mut H)"
-                f" {{ h.write_u64(self.rank() + {self.number()}) }} }}\n"
+                f"impl std::hash::Hash for {name} {{ fn hash<H: std::hash::Hasher>"
+                f"(&self, h: &mut H) {{ h.write_u64(self.rank() + {self.number()}) }} }}\n"
                 f"impl Ord for {name} {{ fn cmp(&self, o: &Self) -> {ordering}"
                 " { (self.rank(), self.0).cmp(&(o.rank(), o.0)) } }\n"
                 f"impl PartialOrd for {name} {{ fn partial_cmp(&self, o: &Self)"
@@ -348,6 +351,7 @@ class Session:
                     f": Vec<Box<dyn {trait}>>",
                 ),
                 (made, code("implementer", both, trait), ""),
+                (f"const {{ &[&{made}] }}", code("constant", each), f": &[&dyn {trait}]"),
             ] * 2
         if self.keys:
             key, kind = self.random.choice(self.keys), self.random.choice(["HashSet", "BTreeSet"])
@@ -427,6 +431,16 @@ class Session:
         return self.random.choice(mistakes)
 
     def edit(self) -> None:
-        for item in self.random.sample(self.items, self.random.choice([1, 1, 2])):
+        # Mostly what some read runs, or few edits would show.
+        text = " ".join(it.text for cell in self.cells for it in cell.statements)
+        used = [it for it in self.items if any(name in text for name in NUMBERED.findall(it.text))]
+        items = used if len(used) > 1 and self.random.random() < 0.8 else self.items
+        for item in self.random.sample(items, self.random.choice([1, 1, 2])):
             self.edits.append(Cell([item], [item.write()]))
         self.later = self.reads()
+        # These run the definitions themselves, which no variable stands between.
+        for call in self.random.sample(self.calls, min(3, len(self.calls))):
+            label = self.fresh("r")
+            self.later.append(
+                Statement(f'println!("{label}={{}}", {call.replace("#", "5_u64")});', label)
+            )

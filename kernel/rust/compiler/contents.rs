@@ -7,10 +7,11 @@ use dispatch_lab::inspect::binary::Binary;
 use dispatch_lab::inspect::structure::debug::{Node, Tree};
 use dispatch_lab::text::{is_word_character, words};
 use object::{Object, ObjectSymbol};
+use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 const DESCRIBED: &str = "<dispatch_cell::Described<";
 const VTABLE: &str = ">::{vtable}";
@@ -21,8 +22,15 @@ const NEVER_CAST: [&str; 4] = [
     "core::iter::",
     "core::future::",
 ];
+/// A channel's list of the threads that wait on it has untyped pointers, but nothing of the user's.
+const CHANNEL_WAITERS: &str = "std::sync::mpmc::waker::";
 /// Crates that no session changes, and whose types call nothing of the user's unasked.
 const STANDARD_CRATES: [&str; 3] = ["core", "alloc", "std"];
+
+/// The parts of a closure's path that differ from one program to the next.
+static POSITIONS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"{ENTRY_PREFIX}\w+::|\{{\w+#\d+\}}::|#\d+")).expect("a fixed pattern")
+});
 
 /// `described` has the name of each variable by its number.
 pub fn read(library: &Path, described: &[String]) -> Result<Contents> {
@@ -72,7 +80,9 @@ pub fn read(library: &Path, described: &[String]) -> Result<Contents> {
             let symbol = variable.linkage_name.as_deref().unwrap_or(variable.name());
             let path = format!("{:#}", rustc_demangle::demangle(symbol));
             // One inside a statement belongs to its cell alone.
-            if !path.contains(ENTRY_PREFIX) {
+            if path.contains(ENTRY_PREFIX) {
+                contents.has_own_statics = true;
+            } else {
                 statics.entry(path).or_default().insert(symbol, type_);
             }
         }
@@ -109,6 +119,9 @@ fn shape_of(tree: &Tree, root: &Node) -> Shape {
     let (mut unread, mut seen) = (vec![root], HashSet::from([root.id]));
     while let Some(type_) = unread.pop() {
         let path = path_of(tree, type_);
+        if path.starts_with(CHANNEL_WAITERS) {
+            continue;
+        }
         classify(tree, type_, &path, &mut shape);
         let (mut layout, mut parts) = (path, vec![type_]);
         while let Some(part) = parts.pop() {
@@ -124,10 +137,7 @@ fn shape_of(tree: &Tree, root: &Node) -> Shape {
             let is_part = |it: &&Node| it.tag != gimli::DW_TAG_subprogram && !it.is_record();
             parts.extend(tree.all_children(part).filter(is_part));
         }
-        // The names of closures and the like have numbers that differ between programs.
-        if !layout.contains('#') {
-            layouts.insert(layout);
-        }
+        layouts.insert(POSITIONS.replace_all(&layout, "").into_owned());
     }
     let mut hasher = DefaultHasher::new();
     layouts.hash(&mut hasher);

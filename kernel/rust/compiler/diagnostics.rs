@@ -88,7 +88,7 @@ pub fn tidy(text: &str) -> String {
         let names = "String|Vec|Box|Option|Result|Send|Sync|Sized|Copy|Clone|Fn|FnMut|FnOnce|Iterator|Default|Drop";
         let modules = "string|vec|boxed|option|result|marker|clone|ops|iter|default";
         let paths = format!(
-            r"\bstd::(?:{modules})::({names})\b|\b{ENTRY_PREFIX}\d+(?:\(\))?::(?:\{{closure#\d+\}}::)*"
+            r"\bstd::(?:{modules})::({names})\b|\b{ENTRY_PREFIX}[\da-f]+(?:\(\))?::(?:\{{closure#\d+\}}::)*"
         );
         let places = r"@cell-[\d.]+(?:items\.)?rs:[\d: ]+";
         Regex::new(&format!("{paths}|{places}")).expect("a fixed pattern")
@@ -110,13 +110,9 @@ impl Program {
         all.filter(|it| self.files.contains_key(&it.file_name))
     }
 
-    /// The outermost that is not one of the `include!`s that put the program together.
+    /// Where the outermost macro is called.
     fn site<'a>(&self, span: &'a Span) -> Option<&'a Span> {
-        let is_include = |it: &Span| {
-            let rest = self.files[&it.file_name].text.get(it.byte_start as usize..);
-            rest.is_some_and(|rest| rest.starts_with("include!(\"cell-"))
-        };
-        self.chain(span).filter(|it| !is_include(it)).last()
+        self.chain(span).last()
     }
 
     fn mark_at(&self, span: &Span) -> Option<&Mark> {
@@ -128,9 +124,14 @@ impl Program {
         self.mark_at(self.site(span)?)
     }
 
-    /// The mark of what brought the code at `span` into the main file.
-    pub(super) fn outermost_mark(&self, span: &Span) -> Option<&Mark> {
-        self.mark_at(self.chain(span).last()?)
+    /// The mark at `span`, and those of what its file is there for.
+    pub(super) fn subjects_at(&self, span: &Span) -> impl Iterator<Item = &Mark> {
+        let of_file = self
+            .site(span)
+            .and_then(|site| self.subjects.get(&site.file_name));
+        self.mark(span)
+            .into_iter()
+            .chain(of_file.into_iter().flatten())
     }
 
     pub(super) fn place(&self, span: &Span) -> Option<(&Arc<Origin>, Range<usize>)> {
@@ -188,6 +189,12 @@ impl Diagnostic {
                 Keep(_) | Restore(_) | Surrender(_) | Hold(..) | Alive(_) | Print(_)
             )
         })
+    }
+
+    pub fn is_about_tokio(&self, program: &Program) -> bool {
+        self.primary()
+            .and_then(|span| program.mark(span))
+            .is_some_and(|it| matches!(it, Mark::Runtime))
     }
 
     /// Whether it complains that the variable `name` is not there, or has no value.

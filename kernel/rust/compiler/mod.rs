@@ -130,6 +130,10 @@ impl Compiler {
         if !program.draws_a_plot {
             add("-Ccodegen-units=1");
         }
+        if program.limits_unsafe_code {
+            // Generated code needs it.
+            add("--force-warn=unsafe_code");
+        }
         if program.has_debug_info {
             add("-Cdebuginfo=2 -Cstrip=none -Csplit-debuginfo=off");
         }

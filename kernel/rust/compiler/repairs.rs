@@ -6,7 +6,7 @@
 
 use super::diagnostics::{Diagnostic, tidy};
 use crate::rust::plan::{Facts, Fate, Plan, Program, Unkept};
-use crate::rust::syntax::{Cell, Definition, Kind, Mark};
+use crate::rust::syntax::{Cell, Definition, Kind, Mark, Statement};
 use std::sync::Arc;
 
 const CONFLICTS: [&str; 9] = [
@@ -236,11 +236,13 @@ fn nameless_type(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
 
 /// Code of an earlier cell that is compiled again, and no longer can be.
 fn older_code(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
-    match lesson.program.outermost_mark(lesson.error.primary()?)? {
-        Mark::Recipe(number) => facts.failed_recipes.insert(*number).then_some(()),
-        Mark::Rebind(name) => facts.failed_borrowers.insert(name.clone()).then_some(()),
-        _ => None,
-    }
+    let subjects = lesson.program.subjects_at(lesson.error.primary()?);
+    let learnt = subjects.filter(|subject| match subject {
+        Mark::Recipe(number) => facts.failed_recipes.insert(*number),
+        Mark::Rebind(name) => facts.failed_borrowers.insert(name.clone()),
+        _ => false,
+    });
+    (learnt.count() > 0).then_some(())
 }
 
 fn borrower(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
@@ -347,10 +349,12 @@ fn moved_variable(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
         Mark::Surrender(name) => Some((name, None)),
         _ => None,
     })?;
-    let first_mention = statements
-        .iter()
-        .position(|it| it.mentions.names.contains(name));
-    let mut places = [moving, first_mention]
+    let mentions = |it: &Statement| it.mentions.names.contains(name);
+    let (first, last) = (
+        statements.iter().position(mentions),
+        statements.iter().rposition(mentions),
+    );
+    let mut places = [last, moving, first]
         .into_iter()
         .flatten()
         .map(|index| index + 1)

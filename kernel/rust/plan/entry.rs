@@ -18,6 +18,8 @@ pub struct Writer<'a> {
     program: &'a mut Program,
     session: &'a Session,
     text: Generated,
+    /// The recipe that is being written.
+    recipe: Option<Mark>,
 }
 
 impl<'a> Writer<'a> {
@@ -32,6 +34,7 @@ impl<'a> Writer<'a> {
             program,
             session,
             text: Generated::default(),
+            recipe: None,
         };
         // It is public so that rustc exports each static that it can reach.
         writer.text.glue(&format!(
@@ -79,6 +82,7 @@ impl<'a> Writer<'a> {
                 "unsafe {{ {SUPPORT}::renew::<{index}, _>({handle}, {:?}, {}) }};\n",
                 variable.slot,
                 !variable.type_.is_local()
+                    && matches!(&variable.value, Value::Stored(Some(shape)) if !shape.user_names.is_empty())
             );
             writer.text.push(type_mark(&variable.type_), &call);
         }
@@ -116,9 +120,10 @@ impl<'a> Writer<'a> {
         writer.text.glue(&format!("{SUPPORT}::run(|| "));
         if facts.awaits {
             let runtime = "|| ::tokio::runtime::Runtime::new().unwrap()";
-            writer.text.glue(&format!(
-                "unsafe {{ {SUPPORT}::lasting({runtime}) }}.block_on(async "
-            ));
+            writer.text.push(
+                Mark::Runtime,
+                &format!("unsafe {{ {SUPPORT}::lasting({runtime}) }}.block_on(async "),
+            );
         }
         writer.text.glue("{\n");
         surrender(&mut writer.text, frame, 0);
@@ -148,7 +153,10 @@ impl<'a> Writer<'a> {
         } else {
             type_.text.clone()
         };
-        let line = format!("let {} = {SUPPORT}::named::<{text}>();\n", handle(type_));
+        let line = format!(
+            "#[allow(non_snake_case)]\nlet {} = {SUPPORT}::named::<{text}>();\n",
+            handle(type_)
+        );
         self.text.push(type_mark(type_), &line);
     }
 
@@ -167,6 +175,7 @@ impl<'a> Writer<'a> {
              {SUPPORT}::diverge();\n"
         );
         let before = std::mem::take(&mut self.text);
+        self.recipe = Some(mark.clone());
         self.text.glue(&start);
         recipe
             .inputs
@@ -183,6 +192,7 @@ impl<'a> Writer<'a> {
             recipe.error_format
         ));
         self.include(Mark::Glue, format!("cell-{}.rs", origin.number), body);
+        self.recipe = None;
         let whole = std::mem::replace(&mut self.text, before).text;
         self.text.push(mark, &format!("{whole}\n}}));\n"));
     }
@@ -237,6 +247,8 @@ impl<'a> Writer<'a> {
     }
 
     fn include(&mut self, mark: Mark, name: String, file: Generated) {
+        let subjects = self.program.subjects.entry(name.clone()).or_default();
+        subjects.push(self.recipe.clone().unwrap_or(mark.clone()));
         self.text.push(mark, &format!("include!({name:?})"));
         self.program.files.insert(name, file);
     }
@@ -268,7 +280,7 @@ impl<'a> Writer<'a> {
             }
         };
         copy_statements(cell, &mut text, between, (&before, &after));
-        text.glue(&format!("\n;{SUPPORT}::complete();\n"));
+        text.glue(&format!("\n{SUPPORT}::complete();\n"));
         print_types(&mut text, frame);
         let new = frame.locals.iter().filter_map(|local| match &local.fate {
             Fate::Borrower(borrower, _) => Some((&local.name, borrower)),
@@ -314,7 +326,7 @@ impl<'a> Writer<'a> {
             return ("(".into(), ").evcxr_display();".into());
         }
         let show = format!(
-            "use {SUPPORT}::display::{{AlreadyShown as _, ThroughFormat as _}}; use crate::__show::*; \
+            "use {SUPPORT}::display::{{AlreadyShown as _, Nothing as _, ThroughFormat as _}}; use crate::__show::*; \
              __value.evcxr_display().finish_display(|__value| \
              {SUPPORT}::display::set_value(::std::format_args!({:?}, __value), ::std::any::type_name_of_val(__value)))",
             facts.formats.value
@@ -387,7 +399,7 @@ fn surrender(text: &mut Generated, frame: &Frame, place: usize) {
 /// Borrows whatever a borrower names, so that rustc says if any of it changes.
 fn hold(text: &mut Generated, name: &str, borrower: &Arc<Borrower>) {
     for owner in borrower.owners.difference(&borrower.exclusive) {
-        let line = format!("let __hold_{name}_{owner} = &r#{owner};");
+        let line = format!("#[allow(non_snake_case)] let __hold_{name}_{owner} = &r#{owner};");
         text.push(Mark::Hold(name.into(), owner.clone()), &line);
     }
 }

@@ -20,7 +20,7 @@ pub struct Facts {
     pub statement_calls: BTreeSet<usize>,
     pub awaits: bool,
     pub has_no_own_display: bool,
-    /// Something may be missing, so no definition is to be left out, nor the companion crate.
+    /// Something may be missing, so no definition or dependency is to be left out.
     pub wants_everything: bool,
     /// Older definitions that new ones replace, though they are spelled differently.
     pub superseded: BTreeSet<DefinitionId>,
@@ -91,6 +91,8 @@ pub struct Contents {
     pub vtables: Vec<Vtable>,
     /// The first names of the user's types that are behind a `dyn` which could be cast back.
     pub erased: Names,
+    /// Whether a statement declares a static.
+    pub has_own_statics: bool,
     /// By their paths, with a number for each of several at one path.
     pub statics: BTreeMap<String, StaticItem>,
 }

@@ -4,7 +4,7 @@ use super::Facts;
 use super::facts::Unkept;
 use super::reach::{Follow, Reach};
 use super::session::{Borrower, Inputs, Loss, Session, Variable};
-use crate::rust::syntax::{Binding, Cell, Definition, Names, Statement};
+use crate::rust::syntax::{Binding, Cell, Definition, Names, PlainLet, Statement};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -98,42 +98,41 @@ impl Frame {
                 it.places.iter().all(|name| scope.contains_key(name))
                     && (it.places.is_empty() || !has_place_methods)
                     && !it.constructors.iter().any(is_defined)
-                    && !statement.mentions.has_static
             });
             for Binding { name, is_mutable } in &statement.binds {
-                let borrower =
-                    plain
-                        .filter(|_| !facts.not_plain.contains(name))
-                        .and_then(|plain| {
-                            let named = plain.places.union(&plain.captures);
-                            let owners: Names =
-                                named.filter(|it| scope.contains_key(it)).cloned().collect();
-                            let is_exclusive = |owner: &&String| {
-                                facts.exclusive.contains(&(name.clone(), (*owner).clone()))
-                            };
-                            owners
-                                .iter()
-                                .any(|owner| plain.borrows || scope[owner])
-                                .then(|| Borrower {
-                                    origin: cell.origin.clone(),
-                                    binding: plain.clone(),
-                                    mentions: statement.mentions.clone(),
-                                    exclusive: owners
-                                        .iter()
-                                        .filter(is_exclusive)
-                                        .cloned()
-                                        .collect(),
-                                    owners,
-                                })
-                        });
+                // Only rustc knows whether a closure captures a name that it mentions.
+                let why_unkept = facts.unkept.get(name).copied();
+                let borrows =
+                    |it: &&PlainLet| !it.places.is_empty() || why_unkept == Some(Unkept::Borrows);
+                let borrower = plain
+                    .filter(borrows)
+                    .filter(|_| !facts.not_plain.contains(name))
+                    .and_then(|plain| {
+                        let named = plain.places.union(&plain.captures);
+                        let owners: Names =
+                            named.filter(|it| scope.contains_key(it)).cloned().collect();
+                        let is_exclusive = |owner: &&String| {
+                            facts.exclusive.contains(&(name.clone(), (*owner).clone()))
+                        };
+                        owners
+                            .iter()
+                            .any(|owner| plain.borrows || scope[owner])
+                            .then(|| Borrower {
+                                origin: cell.origin.clone(),
+                                binding: plain.clone(),
+                                mentions: statement.mentions.clone(),
+                                exclusive: owners.iter().filter(is_exclusive).cloned().collect(),
+                                owners,
+                            })
+                    });
                 scope.insert(name, borrower.is_some());
                 let is_ended = |it: &Borrower| {
                     facts.ended.contains(name)
                         || it.owners.contains(name)
                         || it.is_ended_by(&cell.statements[index + 1..])
                 };
-                let fate = match (facts.unkept.get(name), borrower) {
-                    (Some(why), _) => Fate::Unkept(*why),
+                let fate = match (why_unkept, borrower) {
+                    (Some(why), it) if it.is_none() || why != Unkept::Borrows => Fate::Unkept(why),
                     (_, Some(_)) if facts.consumed.contains(name) => Fate::Unkept(Unkept::Moved),
                     (_, Some(borrower)) if is_ended(&borrower) => Fate::Unkept(Unkept::Borrows),
                     (_, Some(borrower)) => Fate::Borrower(Arc::new(borrower), index),

@@ -1,6 +1,7 @@
 //! The engine's core: from a session, a cell and what the compiler has said so far, to the program
 //! to compile and the session that follows. It starts no process and reads no file.
 
+mod constants;
 mod entry;
 mod facts;
 mod frame;
@@ -25,7 +26,7 @@ pub use session::{Loss, Session, Value};
 use super::syntax::{Cell, Definition, DefinitionId, Kind, Mentions};
 use entry::{SUPPORT, Writer};
 use frame::Frame;
-use session::Inputs;
+use session::{Inputs, LiveVtable};
 use stale::Change;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -49,6 +50,8 @@ pub struct Plan {
     /// As in [`redefine::Redefinition`].
     pub may_break: BTreeSet<DefinitionId>,
     pub frame: Frame,
+    /// The tables that it may make without the debug information saying so.
+    constant_tables: Vec<LiveVtable>,
     /// What the statements, and the code that declares their variables, mention.
     pub roots: Mentions,
 }
@@ -71,6 +74,7 @@ pub fn plan(session: &Session, cell: &Cell, facts: &Facts) -> Plan {
         notes: redefinition.notes,
         may_break: redefinition.may_break,
         frame: Frame::default(),
+        constant_tables: Vec::new(),
         roots: Mentions::default(),
     };
     let has_values =
@@ -78,6 +82,8 @@ pub fn plan(session: &Session, cell: &Cell, facts: &Facts) -> Plan {
     let mut needs_check = change.is_any() || !cell.definitions.is_empty() || facts.files_changed;
     plan.has_checked_all = needs_check;
     if has_values && change.could_matter() {
+        plan.losses
+            .extend(change.remove_stale_closures(&mut plan.next));
         let Some(probe) = &facts.probe else {
             plan.write_probe(cell, facts);
             return plan;
@@ -88,7 +94,12 @@ pub fn plan(session: &Session, cell: &Cell, facts: &Facts) -> Plan {
         plan.released = plan.next.release_hidden();
         needs_check = false;
     }
-    if !cell.statements.is_empty() {
+    // An attribute of the crate is tried on generated code too, or it could stop every later cell.
+    let has_attribute = cell
+        .definitions
+        .iter()
+        .any(|it| matches!(it.kind, Kind::CrateAttribute));
+    if !cell.statements.is_empty() || has_attribute {
         plan.write_cell(cell, facts, needs_check);
     } else if needs_check {
         plan.program = Some(start_program(&plan.next, &plan.roots, true, facts).0);
@@ -138,6 +149,7 @@ impl Plan {
         self.notes.retain(|note| !self.set_aside.contains(note));
         self.notes.extend(self.set_aside.iter().cloned());
         self.losses.extend(losses);
+        self.constant_tables = constants::possible_tables(&self.next, &roots);
         (self.program, self.frame, self.roots) = (Some(program), frame, roots);
     }
 }
@@ -189,9 +201,12 @@ fn start_program(
         // A file that has not been read yet could mention anything.
         all.any(|mentions| mentions.names.contains(name) || mentions.reads_files)
     };
-    let is_defined = |name: &str| usable.iter().any(|it| it.names.contains(name));
-    let uses_companion = facts.wants_everything
-        || is_mentioned("dispatch_lab")
+    let is_defined = |name: &str| {
+        usable
+            .iter()
+            .any(|it| it.names.contains(name) && matches!(it.kind, Kind::Type | Kind::Trait))
+    };
+    let uses_companion = is_mentioned("dispatch_lab")
         || is_mentioned("plotters")
         || prelude::names()
             .iter()
@@ -203,6 +218,9 @@ fn start_program(
         .any(|(name, _)| is_mentioned(name));
 
     let mut program = Program::with_definitions(definitions);
+    if reach.mentions.has_static {
+        program.remove_fixed_symbols();
+    }
     let main = program.main();
     main.glue(&format!("use {SUPPORT}::prelude::*;\n"));
     if uses_companion {
@@ -231,10 +249,12 @@ fn start_program(
                 .definitions
                 .iter()
                 .any(|it| matches!(it.kind, Kind::Value));
-    program.reads_files = reads_files;
+    program.reads_files =
+        reads_files || program.definitions.iter().any(|it| it.mentions.reads_files);
     (program.generation, program.uses_dependencies) = (session.generation, uses_crates);
     program.catches_panics =
         is_used("catch_unwind") || reach.mentions.members.contains("catch_unwind");
+    program.limits_unsafe_code = is_used("unsafe_code");
     program.draws_a_plot = is_used("plotters") && !is_used("Bench");
     (program, reach.mentions)
 }

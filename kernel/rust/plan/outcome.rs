@@ -9,6 +9,9 @@ use crate::rust::syntax::{Cell, Mentions};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+const BORROWS: &str = "it borrows";
+const NOT_REPEATABLE: &str =
+    "its type has no name, and its cell's statements declare a static or include a file";
 const MOVED: &str = "an earlier cell moved it";
 
 /// What the compiler and the runner have said of a cell.
@@ -36,6 +39,9 @@ impl Plan {
         let mut report = Report::default();
         Arc::make_mut(&mut session.ran).extend(&self.roots);
         session.add_vtables(outcome.contents, Arc::new(self.roots.clone()));
+        self.constant_tables
+            .drain(..)
+            .for_each(|table| session.add_vtable(table));
         if self.program.as_ref().is_some_and(|it| it.uses_dependencies) {
             let erased = &outcome.contents.erased;
             let lent = Arc::make_mut(&mut session.lent);
@@ -93,8 +99,6 @@ impl Plan {
     }
 }
 
-const BORROWS: &str = "it borrows";
-
 impl Session {
     /// Gives a number to each static of a library that is new to the session. Returns each static's
     /// symbol there, with its number.
@@ -117,14 +121,27 @@ impl Session {
     }
 
     /// `roots` is what the code of the library with these contents mentions.
-    pub fn add_vtables(&mut self, contents: &Contents, roots: Arc<Mentions>) {
+    fn add_vtables(&mut self, contents: &Contents, roots: Arc<Mentions>) {
         for table in &contents.vtables {
             let is_defined = |name| self.definitions.iter().any(|it| it.names.contains(name));
             let mut names = table.traits.iter().chain(&table.shape.user_names);
             let cell = (roots.has_impl || !names.all(is_defined)).then(|| roots.clone());
-            if cell.is_some() || self.vtables.iter().all(|known| known.table != *table) {
-                let table = table.clone();
-                self.vtables.push(Arc::new(LiveVtable { table, cell }));
+            let table = table.clone();
+            self.add_vtable(LiveVtable { table, cell });
+        }
+    }
+
+    fn add_vtable(&mut self, new: LiveVtable) {
+        match self
+            .vtables
+            .iter_mut()
+            .find(|known| known.table == new.table)
+        {
+            None => self.vtables.push(Arc::new(new)),
+            Some(known) => {
+                if let Some(cell) = &new.cell {
+                    Arc::make_mut(Arc::make_mut(known).cell.get_or_insert_default()).extend(cell);
+                }
             }
         }
     }
@@ -249,12 +266,17 @@ impl Session {
             }),
             value,
         };
+        // Compiling its code again would make a second copy of a static, or read another file.
+        let can_recompile =
+            !outcome.contents.has_own_statics && !recipe.cell.mentions().reads_files;
         match variable.value {
             Value::Borrower(_) if variable.type_.is_local() => return Err(BORROWS),
-            // Compiling its code again would make a second copy of the static.
-            Value::Stored(_) if variable.type_.is_local() && recipe.cell.mentions().has_static => {
+            Value::Borrower(ref it) if !it.binding.captures.is_empty() && !can_recompile => {
+                return Err(NOT_REPEATABLE);
+            }
+            Value::Stored(_) if variable.type_.is_local() && !can_recompile => {
                 self.hidden.push((String::new(), Arc::new(variable)));
-                return Err("its type has no name, and its cell has a `static` inside a statement");
+                return Err(NOT_REPEATABLE);
             }
             Value::Moved => self.depart(name, MOVED),
             Value::Unset => self.depart(name, "its cell may not have given it a value"),

@@ -3,9 +3,11 @@
 //! The user's text is copied as it was typed. Whatever has code in it goes into a file of its own, at
 //! the place that it has in its cell, so that a panic or `dbg!` gives the right line.
 
+use crate::rust::syntax::lexical::{blank, tokens};
 use crate::rust::syntax::{
     BODY_START, Definition, Generated, Kind, Mark, Origin, with_chosen_items,
 };
+use dispatch_lab::toolchain::Key;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,6 +26,8 @@ pub const PRELUDE: &str = "use ::dispatch_lab::prelude::*;\n";
 pub struct Program {
     pub files: BTreeMap<String, Generated>,
     pub definitions: Vec<Arc<Definition>>,
+    /// For a file of an earlier cell's statements, the marks of what it is there for.
+    pub subjects: BTreeMap<String, Vec<Mark>>,
     /// The variables whose types it tells, by their numbers in the debug information.
     pub described: Vec<String>,
     /// If not, it is only checked.
@@ -36,6 +40,7 @@ pub struct Program {
     pub draws_a_plot: bool,
     pub calls_own_display: bool,
     pub catches_panics: bool,
+    pub limits_unsafe_code: bool,
 }
 
 /// Where a definition goes. Where one text makes several, the least counts.
@@ -54,7 +59,11 @@ impl Program {
         let mut program = Self::default();
         let mut main = Generated::default();
         main.glue(PREAMBLE);
-        for ((place, number), group) in grouped(&definitions) {
+        let (apart, together): (Vec<_>, Vec<_>) = definitions
+            .iter()
+            .cloned()
+            .partition(|it| needs_own_scope(it));
+        for ((place, number), group) in grouped(&together) {
             if place == Place::OwnFile {
                 let (name, mut file) = (format!("cell-{number}.items.rs"), Generated::default());
                 copy(&group, &mut file, true);
@@ -63,6 +72,17 @@ impl Program {
             } else {
                 copy(&group, &mut main, false);
             }
+        }
+        for definition in &apart {
+            let (name, mut file) = (Key::new(&definition.tokens).hex(), Generated::default());
+            file.glue("#[allow(non_local_definitions, non_upper_case_globals)] ");
+            file.glue(&format!("const {ENTRY_PREFIX}{name}: () = {{"));
+            copy(&[definition], &mut file, true);
+            file.glue("};");
+            let (number, offset, index) = definition.id;
+            let name = format!("cell-{number}.{offset}.{index}.items.rs");
+            main.glue(&format!("include!({name:?});\n"));
+            program.files.insert(name, file);
         }
         program.files.insert(MAIN_FILE.into(), main);
         program.definitions = definitions;
@@ -77,6 +97,34 @@ impl Program {
         main.copy(origin, 0..origin.code.len());
         main.push(Mark::StandsFor(origin.clone(), end..end), "\n}\n");
         program
+    }
+
+    /// rustc would not export the statics that a function with a fixed symbol uses, so each library
+    /// would have its own. Nothing outside a cell can want such a symbol.
+    pub fn remove_fixed_symbols(&mut self) {
+        for file in self.files.values_mut() {
+            let tokens = tokens(&file.text);
+            let attributes = (0..tokens.len()).filter_map(|start| {
+                let [hash, _, outer, _, name, ..] = &tokens[start..] else {
+                    return None;
+                };
+                let is_fixed = hash.text == "#"
+                    && outer.text == "unsafe"
+                    && ["no_mangle", "export_name"].contains(&name.text);
+                let mut rest = tokens[start + 2..].iter();
+                Some(
+                    hash.start
+                        ..is_fixed
+                            .then(|| rest.find(|it| it.depth == hash.depth))??
+                            .range()
+                            .end,
+                )
+            });
+            for range in attributes.collect::<Vec<_>>() {
+                let spaces = blank(&file.text[range.clone()]);
+                file.text.replace_range(range, &spaces);
+            }
+        }
     }
 
     pub fn main(&mut self) -> &mut Generated {
@@ -123,6 +171,15 @@ fn grouped(definitions: &[Arc<Definition>]) -> BTreeMap<(Place, usize), Vec<&Def
         groups.entry((place, number)).or_default().extend(siblings);
     }
     groups
+}
+
+/// A type inside an `impl` takes its identity from the number of that `impl` in its scope, and at the
+/// top level that differs from one program to the next.
+fn needs_own_scope(definition: &Definition) -> bool {
+    let declares_type = ["struct ", "enum ", "union "]
+        .iter()
+        .any(|it| definition.tokens.contains(it));
+    definition.header().is_some() && definition.call.is_none() && declares_type
 }
 
 fn place_of(definition: &Definition) -> Place {

@@ -49,7 +49,8 @@ impl<'a> Reach<'a> {
             let count = reach.definitions.len();
             // Newest first: definitions mostly use older ones, so one pass follows a whole chain.
             for index in (0..unreached.len()).rev() {
-                if reach.leads_to(unreached[index]) {
+                if reach.leads_to(unreached[index]) || reach.leads_to_file(unreached[index], files)
+                {
                     reach.add(unreached.remove(index), files);
                 }
             }
@@ -152,8 +153,20 @@ impl<'a> Reach<'a> {
                 .mentions
                 .declared_macros
                 .is_disjoint(&mentions.macros)
-            || definition.has_inner_impls && self.has_type_among(&definition.mentions.names)
+            || definition.has_inner_impls() && self.has_type_among(&definition.mentions.names)
             || is_sibling()
+    }
+
+    /// The same for what is in the files that `definition` may read.
+    fn leads_to_file(&self, definition: &Definition, files: &Mentions) -> bool {
+        let mentions = &self.mentions;
+        definition.mentions.reads_files
+            && (self.follow == Follow::Compilation && matches!(definition.kind, Kind::Module)
+                || !files.declared_macros.is_disjoint(&mentions.macros)
+                || files.has_foreign_attribute
+                || files.has_impl
+                    && (self.has_type_among(&files.names)
+                        || !files.names.is_disjoint(&mentions.members)))
     }
 
     fn add(&mut self, definition: &'a Arc<Definition>, files: &Mentions) {

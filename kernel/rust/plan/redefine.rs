@@ -114,7 +114,7 @@ fn retired<'a>(
         let concerns = match old.header() {
             Some(header) => header.concerns(&types),
             None => {
-                old.has_inner_impls
+                old.has_inner_impls()
                     && old.names.is_empty()
                     && !old.mentions.names.is_disjoint(&types)
             }

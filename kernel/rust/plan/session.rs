@@ -91,9 +91,10 @@ pub struct Static {
     pub shape: Shape,
 }
 
+#[derive(Clone)]
 pub struct LiveVtable {
     pub table: Vtable,
-    /// What the cell that made it mentions, if the type or the `impl` may be that cell's own.
+    /// What the cells that made it mention, if the type, the `impl` or the contents may be their own.
     pub cell: Option<Arc<Mentions>>,
 }
 

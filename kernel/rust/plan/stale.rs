@@ -8,7 +8,7 @@ use super::facts::{Contents, Shape};
 use super::reach::{Follow, Reach};
 use super::redefine::missing_from;
 use super::session::{LiveVtable, Loss, Session, Value, Variable};
-use super::takeover::takes_over;
+use super::takeover::Old;
 use crate::rust::syntax::{Definition, Kind, Mentions, Names};
 use dispatch_lab::text::words;
 use std::collections::BTreeMap;
@@ -96,12 +96,36 @@ impl<'a> Change<'a> {
                 is_glob || new.makes_unknown_items() || !new.names.is_disjoint(&old.mentions.names)
             })
         };
-        self.cause_in(&reach).is_some() || self.added.iter().any(could_take_a_name)
+        // Any `impl` can change what a recipe infers, or how its closures capture.
+        let has_recipes = self
+            .session
+            .variables
+            .values()
+            .any(|it| it.is_stored() && it.type_.is_local());
+        let is_used = |new: &Arc<Definition>| {
+            has_recipes && !new.impls.is_empty() && reach.has_type_among(&new.mentions.names)
+        };
+        self.cause_in(&reach).is_some()
+            || self.added.iter().any(is_used)
+            || self.added.iter().any(could_take_a_name)
     }
 
     /// Why code that mentions `roots` is out of date, if it is.
     pub fn affects(&self, roots: &Mentions) -> Option<String> {
         self.cause_in(&self.reach(roots))
+    }
+
+    /// Removes from `next` each value of a local type whose recipe no longer means what it did, since
+    /// its code is compiled afresh from that.
+    pub fn remove_stale_closures(&self, next: &mut Session) -> Vec<Loss> {
+        let mut variables = next.variables.clone();
+        variables.retain(|_, variable| variable.is_stored() && variable.type_.is_local());
+        let causes = variables.iter().filter_map(|(name, variable)| {
+            Some((name, self.affects(&self.session.mentions_of([variable]))?))
+        });
+        causes
+            .flat_map(|(name, cause)| next.remove(name, &cause))
+            .collect()
     }
 
     /// Removes from `next` each value that cannot stay. `probe` has their types as they now are.
@@ -155,12 +179,6 @@ impl<'a> Change<'a> {
         old: Option<&Shape>,
         now: Option<&Shape>,
     ) -> Option<String> {
-        // Its code is compiled afresh from its recipe, which must therefore mean what it did.
-        if variable.type_.is_local()
-            && let Some(cause) = self.affects(&self.session.mentions_of([variable]))
-        {
-            return Some(cause);
-        }
         match (old, now) {
             (Some(old), Some(now)) if old.layout != now.layout => self
                 .crate_cause(old)
@@ -282,28 +300,23 @@ impl<'a> Change<'a> {
                 .any(|it| definition.members.contains(it));
             has_method && !matches!(definition.kind, Kind::Member(_))
                 || definition.makes_unknown_items()
+                || definition.mentions.reads_files
         };
         let reach = self.reach(keys);
-        // An `impl` that was derived, and is now written out.
-        let is_written_out = |new: &&Arc<Definition>| {
-            let is_derived = self
-                .removed
-                .iter()
-                .any(|old| reach.contains(old) && old.header().is_none());
-            is_derived && orders(new) && new.header().is_none_or(|header| reach.applies(header))
-        };
-        let old = reach.definitions.iter().filter(|old| orders(old));
-        let mut causes = old.filter_map(|old| {
-            if self.removed.iter().any(|it| it.id == old.id) {
-                return Some(changed(old));
-            }
-            self.cause_in_definitions(&self.reach(&old.mentions))
-        });
-        causes.next().or_else(|| {
-            self.added
-                .iter()
-                .find(is_written_out)
-                .map(|new| changed(new))
+        // What is derived goes by the type's own text.
+        let is_type =
+            |old: &&Arc<Definition>| matches!(old.kind, Kind::Type | Kind::Module | Kind::Group);
+        let retyped = self
+            .removed
+            .iter()
+            .filter(is_type)
+            .find(|old| reach.contains(old));
+        retyped.map(|old| changed(old)).or_else(|| {
+            let mut methods = reach.definitions.iter().filter(|old| orders(old));
+            methods.find_map(|old| match self.removed.iter().find(|it| it.id == old.id) {
+                Some(old) => Some(changed(old)),
+                None => self.cause_in_definitions(&self.reach(&old.mentions)),
+            })
         })
     }
 
@@ -319,11 +332,12 @@ impl<'a> Change<'a> {
         let removed = self.removed.iter().filter(|old| reach.contains(old));
         // A type is the likelier cause, where a cell has changed it along with its `impl`s.
         let removed = removed.min_by_key(|old| old.header().is_some());
-        let added = || {
-            self.added
-                .iter()
-                .find(|new| takes_over(new, reach, &self.session.files.1, self.has_dependencies))
+        let old = Old {
+            reach,
+            files: &self.session.files.1,
+            has_dependencies: self.has_dependencies,
         };
+        let added = || old.taken_over_by(&self.added);
         let mut names = self.names.iter();
         (removed.or_else(added).map(|it| changed(it))).or_else(|| {
             Some(

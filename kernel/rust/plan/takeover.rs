@@ -2,6 +2,7 @@
 
 use super::reach::Reach;
 use crate::rust::syntax::{Definition, Header, Impl, Kind, Mentions};
+use std::sync::Arc;
 
 /// What the standard library's derives and blanket `impl`s give a type, and the methods that `Error`
 /// provides. Any other method of another crate's trait comes with an `impl` that declares one more.
@@ -9,40 +10,42 @@ const IMPLIED_METHODS: &str = "borrow borrow_mut cause clamp clone clone_from cl
     deref description drop eq fmt from ge gt hash hash_slice into le lt max min ne partial_cmp source \
     to_owned to_string try_from try_into type_id";
 
-/// Whether the code in `reach`, which compiled without `new`, could mean something else with it.
-/// `files` is as for [`Reach::of`].
-pub fn takes_over(
-    new: &Definition,
-    reach: &Reach,
-    files: &Mentions,
-    has_dependencies: bool,
-) -> bool {
-    let hides_a_name = !new.names.is_disjoint(&reach.mentions.free);
-    let has_unseen_impls =
-        new.header().is_none() && new.has_inner_impls && !new.mentions.macros.is_empty();
-    let old = Old {
-        reach,
-        files,
-        has_dependencies,
-    };
-    hides_a_name
-        || has_unseen_impls && reach.has_type_among(&new.mentions.names)
-        || new
-            .impls
-            .iter()
-            .any(|block| old.is_for_a_reached_type(block, new) && old.gives_way_to(block))
-}
-
-struct Old<'a> {
-    reach: &'a Reach<'a>,
-    files: &'a Mentions,
-    has_dependencies: bool,
+/// Code that has been compiled.
+pub struct Old<'a> {
+    pub reach: &'a Reach<'a>,
+    /// As for [`Reach::of`].
+    pub files: &'a Mentions,
+    pub has_dependencies: bool,
 }
 
 impl Old<'_> {
-    fn is_for_a_reached_type(&self, block: &Impl, new: &Definition) -> bool {
-        self.reach.applies(&block.header)
-            && (new.header().is_some() || self.reach.has_type_among(&new.mentions.names))
+    /// The first of `added` with which it could mean something else.
+    pub fn taken_over_by<'a>(&self, added: &'a [Arc<Definition>]) -> Option<&'a Arc<Definition>> {
+        let types = added
+            .iter()
+            .filter(|it| matches!(it.kind, Kind::Type | Kind::Module));
+        let new_types: Vec<&String> = types.flat_map(|it| &it.names).collect();
+        added.iter().find(|new| {
+            let is_inner = new.header().is_none();
+            let is_near = !is_inner || self.reach.has_type_among(&new.mentions.names);
+            let is_for_an_old_type = |block: &&Impl| {
+                block
+                    .header
+                    .head
+                    .iter()
+                    .all(|head| !new_types.contains(&head))
+                    && self.reach.applies(&block.header)
+            };
+            // It hides a name of a prelude or a glob.
+            !new.names.is_disjoint(&self.reach.mentions.free)
+                || is_near && is_inner && new.has_unseen_impls
+                || is_near
+                    && new
+                        .impls
+                        .iter()
+                        .filter(is_for_an_old_type)
+                        .any(|block| self.gives_way_to(block))
+        })
     }
 
     fn gives_way_to(&self, block: &Impl) -> bool {

@@ -22,9 +22,13 @@ fn names(text: &str) -> Names {
     text.split_whitespace().map(String::from).collect()
 }
 
-/// The session after `code`, of whose variables rustc has said `contents`.
+/// The session after `code`, of whose variables rustc has said `contents`, and that `it` borrows.
 fn after(code: &str, contents: &Contents) -> Session {
-    let (session, facts) = (Session::default(), Facts::default());
+    let session = Session::default();
+    let facts = Facts {
+        unkept: [("it".into(), Unkept::Borrows)].into(),
+        ..Facts::default()
+    };
     let cell = parse(1, code, &session);
     let mut plan = plan(&session, &cell, &facts);
     let locals = &plan.frame.locals;
@@ -239,6 +243,8 @@ fn only_a_binding_with_no_effect_is_made_again() {
         ("let it = &v;", true),
         ("let it: Vec<&dyn T> = vec![&v.0, &v[..n]];", true),
         ("let mut it = |x| v.push(x);", true),
+        ("let mut it: fn() = || n;", false),
+        ("let it = (n, &mut n);", false),
         ("let it = Box::new(|| n);", true),
         ("let it = v;", false),
         ("let it = move || n;", false),

@@ -225,15 +225,15 @@ pub fn keep<const NUMBER: usize, T: 'static>(slot: &str, value: T) {
     }
 }
 
-/// Gives the slot's value the destructor and the identity that `T` has now, if `is_exact` as in
-/// [`holds`].
+/// Describes `T`. If it `is_users`, gives the slot's value the destructor and the identity that `T` has
+/// now.
 ///
 /// # Safety
 /// The slot must be empty, or hold a value with the layout of `T`.
 #[inline]
-pub unsafe fn renew<const NUMBER: usize, T: 'static>(_: TypeOf<T>, slot: &str, is_exact: bool) {
+pub unsafe fn renew<const NUMBER: usize, T: 'static>(_: TypeOf<T>, slot: &str, is_users: bool) {
     dispatch_lab_describe(&Described::<NUMBER, T>(PhantomData));
-    if is_exact {
+    if is_users {
         // SAFETY: the caller's promise is the same.
         unsafe { dispatch_lab_renew(slot, &TypeId::of::<T>(), drop_value::<T>) }
     }
@@ -262,14 +262,18 @@ pub mod display {
         }
     }
 
+    pub trait Nothing {
+        fn evcxr_display(&self) {}
+    }
+
+    impl Nothing for () {}
+
     pub struct Unshown<'a, T: ?Sized>(&'a T);
 
     impl<'a, T: ?Sized> Unshown<'a, T> {
         #[inline]
         pub fn finish_display(self, format: impl FnOnce(&'a T)) {
-            if size_of_val(self.0) > 0 || std::any::type_name::<T>() != "()" {
-                format(self.0);
-            }
+            format(self.0);
         }
     }
 

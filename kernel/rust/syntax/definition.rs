@@ -22,8 +22,10 @@ pub struct Definition {
     pub statics: Vec<Static>,
     /// The `impl` that it is, and those inside it.
     pub impls: Vec<Impl>,
-    /// Whether it holds an `impl`, or may, that its kind does not describe.
-    pub has_inner_impls: bool,
+    /// Whether a macro call inside it may make more.
+    pub has_unseen_impls: bool,
+    /// Whether it declares a type that can hold code even in a constant.
+    pub has_code_pointer: bool,
     /// Equal for two spellings of the same definition.
     pub tokens: String,
     pub origin: Arc<Origin>,
@@ -120,11 +122,16 @@ impl Definition {
         }
     }
 
+    /// Whether it holds an `impl`, or may, that its kind does not describe.
+    pub fn has_inner_impls(&self) -> bool {
+        self.has_unseen_impls || self.impls.len() > usize::from(self.header().is_some())
+    }
+
     /// Whether it may make items that cannot be seen in its text.
     pub fn makes_unknown_items(&self) -> bool {
         matches!(self.kind, Kind::Opaque | Kind::CrateAttribute)
             || self.mentions.has_foreign_attribute
-            || self.mentions.reads_files
+            || self.mentions.macros.contains("include")
     }
 
     /// Whether the same text makes both.

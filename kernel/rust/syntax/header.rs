@@ -17,6 +17,9 @@ pub struct Header {
     /// The name that the type starts with, unless that is a parameter, a reference or the like.
     pub head: Option<String>,
     pub self_names: Names,
+    pub trait_names: Names,
+    /// Whether it has type parameters.
+    pub is_generic: bool,
 }
 
 impl Header {
@@ -43,6 +46,8 @@ impl Header {
             head: (segments(block.self_ty()).into_iter().next())
                 .filter(|name| !parameters.contains(name)),
             self_names: names(block.self_ty()),
+            trait_names: names(block.trait_()),
+            is_generic: !parameters.is_empty(),
         }
     }
 

@@ -19,8 +19,8 @@ const STANDARD_MACROS: &str = "assert assert_eq assert_ne cfg column concat dbg 
 const STATIC_MACROS: [&str; 2] = ["thread_local", "lazy_static"];
 /// The same for attributes and derives: these make nothing but `impl`s for their own item.
 const STANDARD_ATTRIBUTES: &str = "allow warn deny forbid expect doc inline cold repr must_use \
-    deprecated non_exhaustive track_caller macro_export macro_use default cfg test derive Clone Copy \
-    Debug Default Eq Hash Ord PartialEq PartialOrd";
+    deprecated non_exhaustive track_caller macro_export macro_use default cfg test path rustfmt clippy \
+    diagnostic target_feature automatically_derived derive Clone Copy Debug Default Eq Hash Ord PartialEq PartialOrd";
 
 #[derive(Clone, Debug, Default)]
 pub struct Mentions {
@@ -39,7 +39,6 @@ pub struct Mentions {
     pub has_static: bool,
     pub has_impl: bool,
     pub reads_files: bool,
-    pub awaits: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +61,6 @@ impl Mentions {
                 T!['('] | T!['['] | T!['{'] => contexts.push(context.inside(before)),
                 T![')'] | T![']'] | T!['}'] => drop(contexts.pop()),
                 T![static] => mentions.has_static = true,
-                T![await] => mentions.awaits = true,
                 T![impl] => {
                     let is_type = matches!(
                         kinds(before.iter().rev()),
@@ -112,7 +110,6 @@ impl Mentions {
         self.has_static |= other.has_static;
         self.has_impl |= other.has_impl;
         self.reads_files |= other.reads_files;
-        self.awaits |= other.awaits;
     }
 
     fn add(&mut self, name: String, before: &[Token], after: &[Token], context: Context) {

@@ -181,12 +181,13 @@ impl Reader<'_> {
             if matches!(part.kind, Kind::Opaque | Kind::Import) {
                 group.kind = Kind::Opaque;
             }
-            group.has_inner_impls |= part.has_inner_impls || part.header().is_some();
+            group.has_unseen_impls |= part.has_unseen_impls;
             group.mentions.extend(&part.mentions);
             group.tokens += &part.tokens;
             group.names.extend(part.names);
             group.members.extend(part.members);
             group.statics.extend(part.statics);
+            group.has_code_pointer |= part.has_code_pointer;
             group.impls.extend(part.impls);
         }
         group
@@ -222,11 +223,11 @@ impl Reader<'_> {
             (_, Some(name)) => name,
             _ => text.lines().next().unwrap_or_default().trim().to_owned(),
         };
-        let may_be_impl = |node: SyntaxNode| {
+        let is_item_macro = |node: SyntaxNode| {
             let is_item = node
                 .parent()
                 .is_some_and(|it| it.kind() == SyntaxKind::ITEM_LIST);
-            node.kind() == SyntaxKind::IMPL || node.kind() == SyntaxKind::MACRO_CALL && is_item
+            node.kind() == SyntaxKind::MACRO_CALL && is_item
         };
         let blocks = core
             .descendants()
@@ -246,9 +247,10 @@ impl Reader<'_> {
         }
         Definition {
             impls,
+            has_code_pointer: core.descendants().any(|it| is_code_pointer(&it)),
             id: DefinitionId::default(),
             members: names_in(core, SyntaxKind::ASSOC_ITEM_LIST),
-            has_inner_impls: core.descendants().skip(1).any(may_be_impl),
+            has_unseen_impls: core.descendants().any(is_item_macro),
             statics: statics_in(&text),
             tokens: normalised(&text),
             origin: self.origin.clone(),
@@ -271,6 +273,18 @@ fn frame(outer: &SyntaxNode, list: &SyntaxNode) -> [Range<usize>; 2] {
         range_of(outer).start..inner.start + width(list.first_token()),
         inner.end - width(list.last_token())..inner.end,
     ]
+}
+
+/// Whether `node` is a function pointer, or a `dyn` behind a reference, in a field or an alias.
+fn is_code_pointer(node: &SyntaxNode) -> bool {
+    use SyntaxKind::*;
+    let is_under = |kinds: &[SyntaxKind]| node.ancestors().any(|it| kinds.contains(&it.kind()));
+    let is_pointer = match node.kind() {
+        FN_PTR_TYPE | MACRO_TYPE => true,
+        DYN_TRAIT_TYPE => is_under(&[REF_TYPE, PTR_TYPE, TYPE_ALIAS]),
+        _ => false,
+    };
+    is_pointer && is_under(&[STRUCT, ENUM, UNION, TYPE_ALIAS])
 }
 
 /// The names of the items of each list of one kind under `node`, which may be such an item itself.

@@ -78,7 +78,9 @@ impl PlainLet {
         };
         // A closure that only borrows has no state of its own, even if calling it needs `mut`.
         let is_stateless = match &value {
-            ast::Expr::ClosureExpr(closure) => closure.move_token().is_none(),
+            ast::Expr::ClosureExpr(closure) => {
+                closure.move_token().is_none() && statement.ty().is_none()
+            }
             _ => false,
         };
         let can_change = name.mut_token().is_some() && !is_stateless;
@@ -88,8 +90,20 @@ impl PlainLet {
             .any(|it| it.kind() == SyntaxKind::ATTR);
         (is_simple && !can_change && !has_attribute && statement.let_else().is_none())
             .then_some(())?;
+        // What is written through the one mention would show through the other.
+        let text = value.to_string();
+        let is_mutable = value
+            .syntax()
+            .descendants_with_tokens()
+            .any(|it| it.kind() == T![mut]);
+        let is_repeated = |name: &String| {
+            dispatch_lab::text::words(&text)
+                .filter(|it| it == name)
+                .count()
+                > 1
+        };
         plain.add_value(value)?;
-        Some(plain)
+        (!is_mutable || !plain.places.iter().any(is_repeated)).then_some(plain)
     }
 
     fn add_value(&mut self, value: ast::Expr) -> Option<()> {

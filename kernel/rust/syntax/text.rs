@@ -32,6 +32,8 @@ pub enum Mark {
     Type(usize, String),
     /// An earlier cell's statements, which are there for the types that they infer.
     Recipe(usize),
+    /// What starts tokio.
+    Runtime,
     Restore(String),
     Surrender(String),
     /// What stands for the move of this variable in an earlier cell.
