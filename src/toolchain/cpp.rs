@@ -196,7 +196,20 @@ pub(super) fn link(
             .transpose()?;
         let (succeeded, mut diagnostics) = match quick {
             Some((true, text)) => (true, text),
-            _ => attempt(&[])?,
+            _ => match attempt(&[])? {
+                // conda-forge's clang comes without the plug-in that GNU's linkers need for its LTO.
+                (false, text) if text.contains("LLVMgold.so") => {
+                    let (succeeded, text) = attempt(&["-fuse-ld=lld".into()])?;
+                    if !succeeded && text.contains("-fuse-ld=lld") {
+                        return Err(Error::Message(format!(
+                            "Link-time optimisation with {} needs its own linker. Install `lld` of the same version.",
+                            compiler.path.display()
+                        )));
+                    }
+                    (succeeded, text)
+                }
+                outcome => outcome,
+            },
         };
         for object in &objects {
             diagnostics = object.without_folder(&diagnostics);

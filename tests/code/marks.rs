@@ -66,7 +66,9 @@ pub fn check_cpp_calls(source: &Source) {
             .iter()
             .any(|it| it.marks == [Mark::MemberTest])
     );
-    assert_eq!(assembly(source, "cases").jump_tables(), 1);
+    // Unoptimised, a recent g++ compares its way to each case.
+    let cases = assembly(source, "cases");
+    assert!(cases.jump_tables() == 1 || source.flags[0] == "-O0" && cases.count_of("cmp") > 5);
     assert_eq!(assembly(source, "function_table").jump_tables(), 0);
     assert_eq!(assembly(source, "member").table_pointer_loads(), 1);
     assert_eq!(assembly(source, "qualified").callees(), ["Shape::draw()"]);
