@@ -96,13 +96,17 @@ fn check_against_objdump(source: &Source, (syntax, syntax_name): (Syntax, &str))
         assert_eq!(ours.len(), dumped.len(), "{name}");
         for (ours, theirs) in ours.iter().zip(&dumped) {
             assert_eq!(ours.size, theirs.size, "{name}: {ours:?} {theirs:?}");
-            let (mnemonic, operands) = theirs.text.split_once(' ').unwrap_or((&theirs.text, ""));
+            // A prefix, such as `notrack`, is a word of the mnemonic.
+            let mut words = theirs.text.split(' ');
+            let mnemonic =
+                Vec::from_iter(words.by_ref().take(ours.mnemonic.split(' ').count())).join(" ");
+            let operands = Vec::from_iter(words).join(" ");
             let stem = |mnemonic: &str| {
                 mnemonic
                     .trim_end_matches(['b', 'w', 'l', 'q'])
                     .replace("abs", "")
             };
-            assert_eq!(stem(&ours.mnemonic), stem(mnemonic), "{name}");
+            assert_eq!(stem(&ours.mnemonic), stem(&mnemonic), "{name}");
             let operands = operands.split(['#', '<']).next().unwrap();
             assert_eq!(registers(&ours.operands), registers(operands), "{name}");
             if let Some(target) = theirs

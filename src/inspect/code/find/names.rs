@@ -5,7 +5,8 @@ use crate::inspect::brackets::split_outside_brackets;
 use crate::toolchain::{Language, Source};
 
 /// What the C++ library's commonest types demangle to, and what their users call them.
-const ABBREVIATIONS: [(&str, &str); 7] = [
+const ABBREVIATIONS: [(&str, &str); 8] = [
+    ("std::__1::", "std::"),
     ("std::__cxx11::", "std::"),
     (
         "std::basic_string<char, std::char_traits<char>, std::allocator<char> >",

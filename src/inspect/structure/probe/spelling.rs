@@ -146,6 +146,7 @@ fn qualifier(node: &Node) -> Option<&'static str> {
 pub(super) fn tidy(name: &str) -> String {
     name.replace("std::__cxx11::", "std::")
         .replace("std::__1::", "std::")
+        .replace("std::__1::", "std::")
         .replace("(anonymous namespace)::", "")
         .replace(" >", ">")
         .replace(
