@@ -13,12 +13,17 @@ const REFUSED: &[c_long] = &[
     SYS_socket,
     SYS_io_uring_setup,
     // A file's attributes, which Landlock does not cover.
+    #[cfg(target_arch = "x86_64")]
     SYS_chown,
     SYS_fchown,
+    #[cfg(target_arch = "x86_64")]
     SYS_lchown,
     SYS_fchownat,
+    #[cfg(target_arch = "x86_64")]
     SYS_utime,
+    #[cfg(target_arch = "x86_64")]
     SYS_utimes,
+    #[cfg(target_arch = "x86_64")]
     SYS_futimesat,
     SYS_utimensat,
     SYS_setxattr,
@@ -54,7 +59,14 @@ const REFUSED: &[c_long] = &[
 ];
 
 /// Calls that start a thread or a process.
-pub const STARTS: &[c_long] = &[SYS_clone, SYS_clone3, SYS_fork, SYS_vfork];
+pub const STARTS: &[c_long] = &[
+    SYS_clone,
+    SYS_clone3,
+    #[cfg(target_arch = "x86_64")]
+    SYS_fork,
+    #[cfg(target_arch = "x86_64")]
+    SYS_vfork,
+];
 /// Calls whose first argument is a process that they act on.
 pub const ON_A_PROCESS: &[c_long] = &[
     SYS_kill,
@@ -69,6 +81,7 @@ pub const ON_A_PROCESS: &[c_long] = &[
     SYS_sched_setattr,
 ];
 const ALSO_REFERRED: &[c_long] = &[
+    #[cfg(target_arch = "x86_64")]
     SYS_chmod,
     SYS_fchmod,
     SYS_fchmodat,
@@ -81,6 +94,11 @@ pub const F_SETOWN_EX: c_int = 15;
 
 /// Filters this thread, and whatever it starts. Referred calls wait for an answer on the descriptor.
 pub fn install() -> io::Result<OwnedFd> {
+    if !cfg!(target_arch = "x86_64") {
+        return Err(io::Error::other(
+            "its filter knows only the system calls of x86-64",
+        ));
+    }
     let mut instructions = program();
     let program = sock_fprog {
         len: instructions.len() as u16,

@@ -57,6 +57,7 @@ fn rule(call: c_long, arguments: [u64; 6], caller: u32, policy: &Policy) -> Ruli
         Ok(caller.join(folder).join(read_path(&caller, address)?))
     };
     let is_allowed = match call {
+        #[cfg(target_arch = "x86_64")]
         libc::SYS_chmod => return set_mode(path(libc::AT_FDCWD, arguments[0]), second, policy),
         libc::SYS_fchmodat => return set_mode(path(first, arguments[1]), third, policy),
         libc::SYS_fchmod => {
