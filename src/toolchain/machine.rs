@@ -1,7 +1,8 @@
 //! Which machine a file is compiled for.
 
-use super::{Language, Source, Workspace};
+use super::{Built, Language, Source, Workspace};
 use crate::{Error, Result};
+use object::{Object, ObjectSection, RelocationKind, SectionKind};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
@@ -54,5 +55,17 @@ impl Workspace {
             );
         }
         Ok(known[&key].clone())
+    }
+}
+
+impl Built {
+    /// Whether it is an object whose code holds addresses, so that its program cannot be a PIE.
+    pub(super) fn needs_fixed_addresses(&self) -> Result<bool> {
+        let bytes = std::fs::read(&self.path)?;
+        Ok(object::File::parse(&*bytes).is_ok_and(|file| {
+            let code = file.sections().filter(|it| it.kind() == SectionKind::Text);
+            code.flat_map(|it| it.relocations())
+                .any(|(_, it)| it.kind() == RelocationKind::Absolute)
+        }))
     }
 }

@@ -70,6 +70,9 @@ pub(super) fn compile(workspace: &Workspace, source: &Source, product: Product) 
             ]),
             None => arguments.push(format!("-Clink-arg={path}")),
         }
+        if product == Product::Program && object.needs_fixed_addresses()? {
+            arguments.push("-Crelocation-model=static".into());
+        }
     }
     if !linked.iter().all(Built::is_rust_library) {
         arguments.extend(["stdc++", "m", "c"].map(|name| format!("-Clink-arg=-l{name}")));

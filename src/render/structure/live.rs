@@ -3,7 +3,7 @@
 use super::canvas::{Canvas, Card, Columns, Look, Weight};
 use super::slots::{self, Row, Widths};
 use super::{count, draw_notes};
-use crate::inspect::cpu::WORD;
+use crate::inspect::cpu::{self, WORD};
 use crate::inspect::structure::{Entry, Likeness, LiveObjects, LiveSlot, LiveTable};
 
 /// Objects past this many are counted, but not drawn or listed one by one.
@@ -153,6 +153,10 @@ fn notes(live: &LiveObjects) -> Vec<String> {
     };
     let is_unsure = |slot: &LiveSlot| matches!(slot, LiveSlot::Method { function: None, .. });
     let notes = [
+        (
+            cpu::UNSUPPORTED.is_some(),
+            "Only on x86-64 can the end of a live table be found, so its methods are left out. %vtable names every slot.",
+        ),
         (
             tables().any(|table| table.library > 0),
             "Each Rust cell is a library of its own, with its own copy of every table that it uses. \
