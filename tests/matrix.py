@@ -140,9 +140,9 @@ def check(name: str, parts: list[str], notebooks: list[str], tests: list[str]) -
         if not Path(arm).exists():
             print("This Rust has no library for AArch64, so that case is left out.")
             chosen += " and not (Rust and AArch64)"
-        linkers = ([], ["-fuse-ld=lld"])
+        linkers = ("-fuse-ld=bfd", "-fuse-ld=lld")
         trial = ["clang++", "-flto", "-shared", "-xc++", os.devnull, "-o", str(TARGET / "lto.so")]
-        if not any(passes(*trial, *linker) for linker in linkers):
+        if not any(passes(*trial, linker) for linker in linkers):
             print("No linker here reads this clang's link-time objects, so LTO is left out.")
             chosen += " and not LTO"
         pytest = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]

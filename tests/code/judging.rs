@@ -216,44 +216,42 @@ fn a_run_settles_what_the_code_leaves_open() {
     assert_eq!((counts.jump_tables, counts.indirect_calls), (1, 1));
 }
 
-/// The C++ library has no symbols for its own helpers, and thousands of each kind of branch.
+/// The C++ library has no symbols for its own helpers, and thousands of computed branches.
 #[test]
 fn every_computed_branch_of_a_library_gets_a_verdict() {
-    let path = stdout_of(Command::new("g++").arg("-print-file-name=libstdc++.so.6"));
-    let dump = stdout_of(Command::new("objdump").args(["-d", "--no-show-raw-insn", path.trim()]));
-    let mut theirs = [BTreeSet::new(), BTreeSet::new()];
-    for (address, text) in dump
-        .lines()
-        .filter_map(|line| line.trim().split_once(":\t"))
-    {
-        let words: Vec<&str> = text
-            .split_whitespace()
-            .skip_while(|it| ["notrack", "bnd"].contains(it))
-            .collect();
-        if let [mnemonic @ ("call" | "jmp"), operand, ..] = words[..]
-            && operand.starts_with('*')
-        {
-            theirs[usize::from(mnemonic == "jmp")]
-                .insert(u64::from_str_radix(address, 16).unwrap());
-        }
-    }
-    let library = Binary::open(path.trim()).unwrap();
-    let (mut image, mut ours) = (Image::new(&library), [BTreeSet::new(), BTreeSet::new()]);
-    for parts in library.functions() {
-        let function = Function::judge(image.read(&parts).instructions, &image);
-        for (instruction, transfer) in function.code.iter().zip(&function.transfers) {
-            match transfer {
-                Transfer::Call(Route::Data | Route::Got(_)) => ours[0].insert(instruction.address),
-                Transfer::TailCall(Route::Data | Route::Got(_)) | Transfer::Case => {
-                    ours[1].insert(instruction.address)
-                }
-                _ => continue,
+    for prefix in ["", "aarch64-linux-gnu-"] {
+        let tool = |name| Command::new(format!("{prefix}{name}"));
+        let path = stdout_of(tool("g++").arg("-print-file-name=libstdc++.so.6"));
+        let dump = stdout_of(tool("objdump").args(["-d", "--no-show-raw-insn", path.trim()]));
+        let computed = |line: &str| {
+            let (address, text) = line.trim().split_once(":\t")?;
+            let mut words = text
+                .split_whitespace()
+                .skip_while(|it| ["notrack", "bnd"].contains(it));
+            let is_call = match (words.next()?, words.next()?.starts_with('*')) {
+                ("call", true) | ("blr", _) => true,
+                ("jmp", true) | ("br", _) => false,
+                _ => return None,
             };
+            Some((u64::from_str_radix(address, 16).ok()?, is_call))
+        };
+        let theirs: BTreeSet<(u64, bool)> = dump.lines().filter_map(computed).collect();
+
+        let library = Binary::open(path.trim()).unwrap();
+        let (mut image, mut ours) = (Image::new(&library), BTreeSet::new());
+        for parts in library.functions() {
+            let code = image.read(&parts);
+            assert_eq!(code.unreadable, None);
+            let function = Function::judge(code.instructions, &image);
+            for (instruction, transfer) in function.code.iter().zip(&function.transfers) {
+                if matches!(transfer, Transfer::Case)
+                    || matches!(transfer.route(), Some(Route::Data | Route::Got(_)))
+                {
+                    ours.insert((instruction.address, matches!(transfer, Transfer::Call(_))));
+                }
+            }
         }
-    }
-    assert!(theirs[0].len() > 1000);
-    for (ours, theirs) in ours.iter().zip(&theirs) {
-        let odd: Vec<_> = ours.symmetric_difference(theirs).collect();
-        assert!(odd.is_empty(), "{odd:x?}");
+        let odd: Vec<_> = ours.symmetric_difference(&theirs).collect();
+        assert!(theirs.len() > 1000 && odd.is_empty(), "{odd:x?}");
     }
 }
