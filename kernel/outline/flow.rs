@@ -205,6 +205,12 @@ mod tests {
             "B.f()",
             "+%vtable T",
         ]);
+        check(&[
+            "*fn f() {}",
+            "+mod m { fn g() { super::f() } }",
+            "+dbg!(self::f())",
+            "a::f()",
+        ]);
         check(&["*impl T for u8 { fn f() {} }", "+1u8.f()"]);
         check(&["mod m {} use m::f;", "*mod m { }", "+f()"]);
         check(&["macro_rules! m { () => { fn f() {} } }", "*m!();", "+f()"]);

@@ -44,6 +44,21 @@ pub fn are_all_that_differs(first: &str, second: &str) -> bool {
     frame(first).is_some_and(|first| Some(first) == frame(second))
 }
 
+/// Whether the cell does nothing with its predictions but show them, so that no later cell can.
+pub fn are_only_shown(cell: &str) -> bool {
+    let is_fleeting = |statement: &ra_ap_syntax::SyntaxNode| {
+        let tokens = rust::tokens(statement);
+        let first = tokens.iter().position(|it| it.text() == "predict");
+        let is_opening =
+            |it: &SyntaxToken| ["show", "vec", "!", "&", "(", "["].contains(&it.text());
+        first.is_none_or(|at| tokens[..at].iter().all(is_opening))
+    };
+    guarded(cell, || {
+        rust::parse(&rust::code_of(cell)).iter().all(is_fleeting)
+    })
+    .unwrap_or(false)
+}
+
 fn tokens(cell: &str) -> Vec<SyntaxToken> {
     let nodes = rust::parse(&rust::code_of(cell));
     nodes.iter().flat_map(rust::tokens).collect()
@@ -112,7 +127,7 @@ fn parses_as_written_out(text: &str) -> bool {
     parse.errors().is_empty() && value.is_some_and(|value| is_written_out(&value))
 }
 
-/// Literals, variants and `Type::CONSTANT`s, in tuples, lists and arithmetic.
+/// Literals, variants and `Type::CONSTANT`s, in tuples, structs, lists and arithmetic.
 pub(super) fn is_written_out(value: &ast::Expr) -> bool {
     let children = |node: &ra_ap_syntax::SyntaxNode| {
         (node.children().filter_map(ast::Expr::cast)).all(|child| is_written_out(&child))
@@ -127,6 +142,11 @@ pub(super) fn is_written_out(value: &ast::Expr) -> bool {
         | ast::Expr::RangeExpr(_)
         | ast::Expr::RefExpr(_)
         | ast::Expr::TupleExpr(_) => children(value.syntax()),
+        ast::Expr::RecordExpr(record) => record.record_expr_field_list().is_some_and(|list| {
+            list.spread().is_none()
+                && record.path().is_some_and(|it| is_constant(&it.to_string()))
+                && list.fields().all(|field| children(field.syntax()))
+        }),
         ast::Expr::CastExpr(cast) => {
             let is_simple = |ty: ast::Type| rust::tokens(ty.syntax()).len() == 1;
             cast.ty().is_some_and(is_simple) && children(value.syntax())
@@ -154,7 +174,12 @@ fn is_constant(path: &str) -> bool {
     let is_plain = |segment: &str| segment.chars().all(|it| it.is_alphanumeric() || it == '_');
     match path.rsplit_once("::") {
         Some((_, last)) => path.split("::").all(is_plain) && last.starts_with(char::is_uppercase),
-        None => ["None", "Some", "Ok", "Err"].contains(&path),
+        // A variant or a struct that is in scope, and not a `CONSTANT` of the notebook's.
+        None => {
+            is_plain(path)
+                && path.starts_with(char::is_uppercase)
+                && path.contains(char::is_lowercase)
+        }
     }
 }
 
@@ -184,6 +209,8 @@ mod tests {
             "(8 * 2, true)",
             "[i32::MAX, -2]",
             "Order::Sorted",
+            "Sorted",
+            "Size { bytes: 8, unit: Unit(1) }",
             "vec![\"a\".to_string()]",
             "3 as u8",
         ] {
@@ -193,6 +220,8 @@ mod tests {
             "size_of::<u8>()",
             "x",
             "SIZE",
+            "Size { bytes }",
+            "Size { bytes: 8, ..x }",
             "t[0].size",
             "vec![f()]",
             "{ 1 }",

@@ -82,7 +82,6 @@ pub fn symbols(text: &str) -> impl Iterator<Item = Name> {
 
 /// `cell`, whose program prints `receipt` when `main` returns, and not if it exits before that.
 pub fn with_receipt(cell: &str, receipt: &str) -> String {
-    let mut cell = cell.to_owned();
     let magic = cell
         .lines()
         .map(str::trim_start)
@@ -95,8 +94,11 @@ pub fn with_receipt(cell: &str, receipt: &str) -> String {
             "struct Ended_; impl Drop for Ended_ {{ fn drop(&mut self) {{ \
              ::std::println!(\"{receipt}\") }} }} let _ended = Ended_;"
         ),
-        _ => return cell,
+        _ => return cell.to_owned(),
     };
+    // A quiet program's receipt would never be seen.
+    let line = magic.unwrap_or_default();
+    let mut cell = cell.replacen(line, &line.replace(" --quiet", ""), 1);
     if let Some(end) = MAIN.find(&cell).map(|opening| opening.end()) {
         cell.insert_str(end, &guard);
     }

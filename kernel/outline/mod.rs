@@ -64,6 +64,8 @@ pub struct Outline {
     /// The words that the C++ preprocessor is told to replace.
     defines: BTreeSet<String>,
     has_imports: bool,
+    /// Whether it has a `:dep`.
+    pub has_dependency: bool,
     /// Whether it may affect any later cell, as a `:command` or a cell too long to read does.
     is_opaque: bool,
 }

@@ -73,6 +73,8 @@ pub fn tokens(node: &SyntaxNode) -> Vec<SyntaxToken> {
 pub fn outline(code: &str, outline: &mut Outline) {
     let (code, commands) = blank_commands(code);
     outline.is_opaque |= !commands.is_empty();
+    outline.has_dependency |=
+        (commands.iter()).any(|it| it.split_whitespace().next() == Some(":dep"));
     let mut nodes = parse(&code);
     // Items are in scope for the whole cell.
     nodes.sort_by_key(|node| !ast::Item::can_cast(node.kind()));
@@ -161,9 +163,11 @@ fn describe_statement(node: &SyntaxNode, part: &mut Part) {
         part.makes = names.map(|name| Name::Variable(name.to_string())).collect();
         // A path could be the constructor of something that changes behind a shared reference.
         let is_literal = |value: ast::Expr| {
-            let has_path = tokens(value.syntax())
-                .iter()
-                .any(|it| matches!(it.text(), ":" | "::"));
+            let has_path = tokens(value.syntax()).iter().any(|it| {
+                let is_type = it.kind() == T![ident] && it.text().starts_with(char::is_uppercase);
+                matches!(it.text(), ":" | "::")
+                    || (is_type && !["None", "Some", "Ok", "Err"].contains(&it.text()))
+            });
             guesses::is_written_out(&value) && !has_path
         };
         part.is_data = patterns.iter().all(|it| it.mut_token().is_none())
@@ -207,6 +211,14 @@ fn mentions(node: &SyntaxNode) -> Names {
     let text = |at: Option<usize>| at.and_then(|at| tokens.get(at)).map_or("", |it| it.text());
     let mut names = Names::new();
     let free = |word: &str| [Name::Item(word.into()), Name::Variable(word.into())];
+    // Among a macro's arguments, `::` is two tokens.
+    let follows_root = |at: usize| {
+        let before = [3, 2, 1].map(|back| text(at.checked_sub(back)));
+        matches!(
+            before,
+            [_, "crate" | "self" | "super", "::"] | ["crate" | "self" | "super", ":", ":"]
+        )
+    };
     for (at, token) in tokens.iter().enumerate() {
         let word = token.text();
         if token.kind() == SyntaxKind::STRING {
@@ -227,6 +239,7 @@ fn mentions(node: &SyntaxNode) -> Names {
         match (before, [text(Some(at + 1)), text(Some(at + 2))]) {
             (_, ["!", "(" | "[" | "{"]) => names.extend([Name::Macro(word.into())]),
             ([".", "."], _) => names.extend(free(word)),
+            _ if follows_root(at) => names.extend([Name::Item(word.into())]),
             ([_, "." | "::"] | [":", ":"], _) => names.extend([Name::Method(word.into())]),
             // The name of a field.
             (_, [":", next]) if next != ":" => {}

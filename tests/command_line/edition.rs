@@ -92,6 +92,21 @@ fn a_solved_prediction_costs_no_later_output() {
 }
 
 #[test]
+fn a_solved_prediction_that_is_kept_is_not_shown_later() {
+    for keeping in ["let all = [GUESS];", "all.push(GUESS);"] {
+        let cell = |guess| code(&keeping.replace("GUESS", &format!("predict(\"q\", {guess}, n)")));
+        let desk = Desk::with([
+            code("let mut all = Vec::new();"),
+            tagged("exercise", cell("None")),
+            tagged("solution", cell("Some(77)")),
+            printed("all", "given_away"),
+        ]);
+        desk.succeed("handout a.ipynb");
+        assert_lacks(&desk.read("handouts/a.html"), &["given_away"]);
+    }
+}
+
+#[test]
 fn a_tag_that_is_nearly_secret_is_refused() {
     let desk = Desk::with([markdown("a"), tagged("Soluton", code("secret"))]);
     desk.write("b.ipynb", notebook([markdown("b")]).to_string());

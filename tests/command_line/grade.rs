@@ -10,7 +10,7 @@ fn lecture() -> Desk {
     sum["metadata"]["tags"] = json!(["exercise", "points:2"]);
     let main = |body: &str| {
         code(&format!(
-            "%%cpp\n#include \"square.hpp\"\n#include <cassert>\nint main() {{ {body} }}"
+            "%%cpp --quiet\n#include \"square.hpp\"\n#include <cassert>\nint main() {{ {body} }}"
         ))
     };
     Desk::with([
@@ -79,7 +79,10 @@ fn each_submission_scores_what_it_earns() {
     std::fs::create_dir(desk.path("in/jon")).unwrap();
     std::os::unix::fs::symlink("../ann/work/a.ipynb", desk.path("in/jon/a.ipynb")).unwrap();
 
-    desk.succeed("grade a.ipynb in =absent.ipynb --timeout 3");
+    desk.write("in/kim.ipynb.txt", "");
+
+    let finished = desk.succeed("grade a.ipynb in =absent.ipynb --timeout 3");
+    assert_has(&finished.stderr, &["kim.ipynb.txt\" is not an .ipynb file"]);
     let header = "submission,score,out_of,exercise_1,exercise_2,exercise_3\n";
     assert!(desk.read("grades/grades.csv").starts_with(header));
     let expected = [
@@ -155,6 +158,63 @@ fn changing_what_a_check_means_gains_nothing() {
         &["is computed", "assert_eq", "NDEBUG"],
     );
     assert_has(&desk.read("grades/3.html"), &["ended before the check did"]);
+}
+
+#[test]
+fn an_earlier_answer_neither_wins_nor_loses_a_later_exercise() {
+    let desk = Desk::with([
+        code("let side = 3_u32;"),
+        tagged("exercise", code("type Area = u32;\nfn one() -> u32 { 0 }")),
+        tagged("solution", code("fn one() -> u32 { 1 }")),
+        tagged("check", code("assert!(one() == 1);")),
+        tagged("exercise", code("fn square(n: u32) -> Area { todo!() }")),
+        tagged("solution", code("fn square(n: u32) -> Area { n * n }")),
+        tagged("check", code("assert_eq!(square(side), 9);")),
+    ]);
+    let right = ("todo!()", "n.pow(2)");
+    desk.submit("1.ipynb", &[("{ 0 }", "{ 1 }\nlet side = 4;"), right]);
+    desk.submit("2.ipynb", &[("{ 0 }", "{ nonsense }"), right]);
+    let silenced = "{ 1 }\nmacro_rules! assert_eq { ($($any:tt)*) => {} }";
+    desk.submit("3.ipynb", &[("{ 0 }", silenced), ("todo!()", "n")]);
+    desk.succeed("grade a.ipynb 1.ipynb 2.ipynb 3.ipynb");
+    assert_eq!(
+        desk.grades(),
+        ["1.ipynb,2,2,1,1", "2.ipynb,1,2,0,1", "3.ipynb,1,2,1,0"]
+    );
+}
+
+#[test]
+fn printing_does_not_hide_a_claim_that_fails() {
+    let desk = Desk::with([
+        tagged("exercise", code("fn one() -> u32 { 0 }")),
+        tagged("solution", code("fn one() -> u32 { 1 }")),
+        tagged(
+            "check",
+            code("Claim::language(\"A.a\", \"One\").equals(1, one())"),
+        ),
+    ]);
+    desk.submit("1.ipynb", &[("{ 0 }", "{ print!(\"Trying\"); 1 }")]);
+    desk.submit(
+        "2.ipynb",
+        &[("{ 0 }", "{ println!(\"EVCXR_BEGIN_CONTENT a/b\"); 0 }")],
+    );
+    desk.succeed("grade a.ipynb 1.ipynb 2.ipynb");
+    assert_eq!(desk.grades(), ["1.ipynb,1,1,1", "2.ipynb,0,1,0"]);
+}
+
+#[test]
+fn an_imported_variant_is_a_guess_and_a_computed_solution_is_warned_of() {
+    let desk = Desk::with([
+        code("use std::cmp::Ordering::*;"),
+        tagged("exercise", code("predict(\"a\", None, 1.cmp(&2))")),
+        tagged("solution", code("predict(\"a\", Some(Less), 1.cmp(&2))")),
+        tagged("exercise", code("predict(\"b\", None, 2)")),
+        tagged("solution", code("predict(\"b\", Some(1.max(2)), 2)")),
+    ]);
+    desk.submit("1.ipynb", &[("None, 1", "Some(Less), 1")]);
+    let finished = desk.succeed("grade a.ipynb 1.ipynb");
+    assert_has(&finished.stderr, &["warning: exercise 2", "written out"]);
+    assert_eq!(desk.grades(), ["1.ipynb,1,2,1,0"]);
 }
 
 #[test]
@@ -251,6 +311,11 @@ fn a_master_that_cannot_mark_is_refused() {
             "nearly `solution`",
         ),
         (vec![priced, check()], "points:2"),
+        (
+            vec![stub(), check(), tagged("exercize", code("1")), check()],
+            "nearly `exercise`",
+        ),
+        (vec![code(":dep itoa"), stub(), check()], "--no-sandbox"),
     ] {
         Desk::with(cells).fail("grade a.ipynb b.ipynb", &[words]);
     }

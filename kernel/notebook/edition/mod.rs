@@ -2,7 +2,7 @@
 
 mod roles;
 
-pub use roles::{Role, check_tags};
+pub use roles::{Role, check_tags, is_slip};
 
 use super::document::{Cell, Notebook};
 use crate::outline::{Names, Outline, flow, guesses};
@@ -78,7 +78,12 @@ fn affected(cells: &[Cell]) -> Vec<bool> {
             false
         }
         Role::Solution => {
-            cell.is_code() && !guesses::are_all_that_differs(&exercise, &cell.source())
+            let source = cell.source();
+            let is_harmless = || {
+                guesses::are_all_that_differs(&exercise, &source)
+                    && guesses::are_only_shown(&source)
+            };
+            cell.is_code() && !is_harmless()
         }
         Role::Check | Role::HiddenCheck => cell.is_code(),
         Role::Other => false,

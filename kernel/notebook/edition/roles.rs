@@ -66,13 +66,18 @@ pub fn check_tags(notebook: &Notebook) -> Result<()> {
     Ok(())
 }
 
-fn resembles(tag: &str, meant: &str) -> bool {
-    let is_slip = |text: &str| match strsim::damerau_levenshtein(text, meant) {
+/// Whether `text` is `meant`, or a slip of the fingers away from it.
+pub fn is_slip(text: &str, meant: &str) -> bool {
+    match strsim::damerau_levenshtein(text, meant) {
         0 | 1 => true,
-        // Not `evolution` or `resolution`.
-        2 => text.chars().next() == meant.chars().next(),
+        // Not `evolution` for `solution`, nor `clock` for `check`.
+        2 => meant.len() > 5 && text.chars().next() == meant.chars().next(),
         _ => false,
-    };
+    }
+}
+
+fn resembles(tag: &str, meant: &str) -> bool {
+    let is_slip = |text: &str| is_slip(text, meant);
     let words: Vec<&str> = tag.split(|letter: char| !letter.is_alphabetic()).collect();
     let has_any = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
     // A label such as `section:solutions` is the user's own.

@@ -31,6 +31,8 @@ pub struct Reference {
     runs_all: bool,
     /// The checks whose programs came to the end of `main`.
     receipts: Vec<usize>,
+    /// The checks that showed a claim or a prediction.
+    verdicts: Vec<usize>,
     predictions: usize,
     time: Duration,
     longest_own_step: Duration,
@@ -63,6 +65,19 @@ impl Reference {
             Kind::Prediction => (Filling::Guesses(&texts), !paired.contains(&None)),
             _ => (Filling::Solutions, !exercise.solutions.is_empty()),
         };
+        if exercise.kind() == Kind::Prediction
+            && let Some(guess) = (paired.iter().zip(&exercise.guesses))
+                .map(|(solved, initial)| solved.unwrap_or(initial))
+                .find(|guess| !guess.is_written_out)
+        {
+            eprintln!(
+                "warning: exercise {} (cell {}) has `{}` for a guess, which would earn a student \
+                 nothing: a guess must be written out in the call of `predict`.",
+                exercise.number,
+                master.stub(exercise).number,
+                guess.text
+            );
+        }
         let mut complaint = String::new();
         for runs_all in [false, true] {
             let receipt = &room.receipt;
@@ -76,12 +91,14 @@ impl Reference {
             let run = room.run(&steps, |_| MASTER_TIME_LIMIT, Caching::Private)?;
             let done = || steps.iter().zip(&run.replies);
             let own = || done().filter(|(step, _)| step.purpose.counts());
+            let cells_that = |test: fn(&Reply) -> bool| {
+                let found = own().filter(|(_, (reply, _))| test(reply));
+                found.map(|(step, _)| step.cell).collect()
+            };
             let reference = Self {
                 runs_all,
-                receipts: own()
-                    .filter(|(_, (reply, _))| reply.has_receipt)
-                    .map(|(step, _)| step.cell)
-                    .collect(),
+                receipts: cells_that(|reply| reply.has_receipt),
+                verdicts: cells_that(|reply| reply.has_verdict),
                 predictions: own().map(|(_, (reply, _))| reply.predictions.len()).sum(),
                 time: done().map(|(_, (_, time))| *time).sum(),
                 longest_own_step: own().map(|(_, (_, time))| *time).max().unwrap_or_default(),
@@ -130,7 +147,9 @@ impl Reference {
             }
             (Purpose::Answer, _) => has_run,
             (Purpose::Check | Purpose::HiddenCheck, _) => {
-                has_run && !reply.has_bad_verdict && !self.has_ended_early(step, reply)
+                // A verdict is printed, so what an answer prints before it can swallow it.
+                let is_mute = !reply.has_verdict && self.verdicts.contains(&step.cell);
+                has_run && !reply.has_bad_verdict && !is_mute && !self.has_ended_early(step, reply)
             }
         }
     }
@@ -255,19 +274,28 @@ impl Marker<'_> {
         exercise: &Exercise,
         answers: &mut BTreeMap<usize, Answer>,
     ) -> Result<Mark> {
+        let reference = self.reference(exercise);
+        let mut standing = answers.clone();
         let (steps, run) = loop {
-            let steps = self.planner(exercise).steps(&Filling::Answers(answers));
+            let steps = self.planner(exercise).steps(&Filling::Answers(&standing));
             let run = self.run(exercise, &steps)?;
             // An answer that has to be stopped costs its own exercise, and is left out of the rest.
             let stopped = steps
                 .get(run.replies.len())
                 .filter(|_| run.stopped.is_some());
-            let is_dropped = stopped.is_some_and(|step| answers.remove(&step.cell).is_some());
-            if !is_dropped || stopped.is_some_and(|step| step.purpose.counts()) {
+            if let Some(step) = stopped {
+                answers.remove(&step.cell);
+            }
+            // One that fails may have taken with it the master's variables, or what its stub gave.
+            let done = steps.iter().zip(&run.replies);
+            let failed = done.filter(|(_, (reply, _))| reply.failure.is_some());
+            let mut faulty = failed.map(|(step, _)| step).chain(stopped);
+            if reference.is_met_by(exercise, &steps, &run)
+                || !faulty.any(|it| !it.purpose.counts() && standing.remove(&it.cell).is_some())
+            {
                 break (steps, run);
             }
         };
-        let reference = self.reference(exercise);
         let mut mark = Mark {
             is_earned: reference.is_met_by(exercise, &steps, &run),
             ..Mark::default()

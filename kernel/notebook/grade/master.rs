@@ -1,7 +1,7 @@
 //! A master notebook as a list of exercises.
 
 use crate::notebook::document::{Cell, Notebook};
-use crate::notebook::edition::{Role, check_tags};
+use crate::notebook::edition::{Role, check_tags, is_slip};
 use crate::notebook::run::is_runnable;
 use crate::outline::Outline;
 use crate::outline::guesses::{self, Guess};
@@ -52,6 +52,9 @@ impl Master {
         let (mut cells, mut exercises) = (Vec::new(), Vec::<Exercise>::new());
         for (cell, number) in notebook.cells.iter().zip(1..) {
             let (role, source, at) = (Role::of(cell), cell.source(), cells.len());
+            if role == Role::Other && cell.is_code() {
+                check_marking_tags(cell).with_context(|| format!("{name}: cell {number}"))?;
+            }
             // Not even `skip-execution` spares an answer its checks.
             let has_role = role != Role::Other && cell.is_code();
             if !has_role && !is_runnable(cell) {
@@ -97,6 +100,13 @@ impl Master {
         (self.exercises.iter()).filter(|exercise| exercise.kind() != Kind::Unmarked)
     }
 
+    /// The first cell with a `:dep` that marking would run.
+    pub fn first_dependency(&self) -> Option<&MasterCell> {
+        let last = self.marked().last()?;
+        let end = *last.checks.last().unwrap_or(&last.cell);
+        (self.cells[..=end].iter()).find(|cell| cell.outline.has_dependency)
+    }
+
     pub fn stub(&self, exercise: &Exercise) -> &MasterCell {
         &self.cells[exercise.cell]
     }
@@ -124,6 +134,20 @@ impl Exercise {
         };
         self.guesses.iter().enumerate().map(find).collect()
     }
+}
+
+/// Else a check would not count, or would count towards the exercise before its own.
+fn check_marking_tags(cell: &Cell) -> Result<()> {
+    for (tag, meant) in cell
+        .tags()
+        .flat_map(|it| [(it.clone(), "exercise"), (it, "check")])
+    {
+        ensure!(
+            !is_slip(&tag, meant),
+            "the tag {tag:?} is nearly `{meant}`. Correct it, or choose a tag that is less like it."
+        );
+    }
+    Ok(())
 }
 
 fn points(cell: &Cell) -> Result<f64> {

@@ -12,7 +12,7 @@ use super::destination::{Destination, distinct};
 use super::document::Notebook;
 use super::stop::Stop;
 use super::{counted, run};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use marker::{Marker, Reference};
 use master::{Exercise, Kind, Master};
 use rayon::prelude::*;
@@ -60,6 +60,15 @@ impl Arguments {
                 "submissions are other people's code, and this machine cannot confine them. Grade \
                  on another, or accept the risk with --no-sandbox",
             )?;
+            if let Some(cell) = master.first_dependency() {
+                bail!(
+                    "{}: cell {} has `:dep`, and the sandbox has neither cargo's files nor a network. \
+                     If no exercise needs that cell, tag it `skip-execution`. Else pass --no-sandbox, \
+                     which lets submissions use your files and network.",
+                    self.master.display(),
+                    cell.number
+                );
+            }
         }
         let submissions = submissions::find(&self.submissions, &[&self.master, &self.out]);
         let pages = page_names(&submissions);

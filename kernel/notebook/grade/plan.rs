@@ -4,6 +4,7 @@ use super::master::{Exercise, Master, MasterCell};
 use crate::notebook::edition::Role;
 use crate::outline::{self, Name, Names, Outline, flow, guesses};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Step {
@@ -23,11 +24,12 @@ pub enum Purpose {
 }
 
 /// A student's code, to stand for an exercise's cell.
+#[derive(Clone)]
 pub struct Answer {
     pub source: String,
-    outline: Outline,
-    /// The master's cells to run again after it, since it rebinds what checks take from them.
-    restorations: Vec<usize>,
+    outline: Rc<Outline>,
+    /// The positions of the cells that it stands for: the stub and its solutions.
+    models: Vec<usize>,
 }
 
 /// What stands in the exercises' cells.
@@ -72,9 +74,13 @@ impl Planner<'_> {
                 purpose,
             };
             match filling {
-                Filling::Answers(answers) if let Some(answer) = answers.get(&at) => {
+                // An earlier answer that would change what these checks mean gives way to its stub.
+                Filling::Answers(answers)
+                    if let Some(answer) = answers.get(&at)
+                        && let Ok(restorations) = answer.restorations(self.master, exercise) =>
+                {
                     steps.push((step(at, &answer.source, purpose), &answer.outline));
-                    for &at in &answer.restorations {
+                    for at in restorations {
                         let cell = &cells[at];
                         steps.push((step(at, &cell.source, Purpose::Context), &cell.outline));
                     }
@@ -127,14 +133,21 @@ impl Answer {
                 outline::SIZE_LIMIT >> 10
             ));
         }
-        let outline = Outline::of(source);
-        let outline_at = |at: &usize| &master.cells[*at].outline;
-        let own = || {
-            [&exercise.cell]
-                .into_iter()
-                .chain(&exercise.solutions)
-                .map(outline_at)
+        let answer = Self {
+            source: source.into(),
+            outline: Outline::of(source).into(),
+            models: [&[exercise.cell], exercise.solutions.as_slice()].concat(),
         };
+        answer.restorations(master, exercise)?;
+        Ok(answer)
+    }
+
+    /// The master's cells to run again after this, since it rebinds what the checks of `exercise`
+    /// take from them. That is its own exercise or a later one.
+    fn restorations(&self, master: &Master, exercise: &Exercise) -> Result<Vec<usize>, String> {
+        let outline = &self.outline;
+        let outline_at = |at: &usize| &master.cells[*at].outline;
+        let own = || self.models.iter().map(outline_at);
         let owned: Names = own().flat_map(Outline::makes).cloned().collect();
         let checks = || exercise.checks.iter().map(outline_at);
         let refusal = |name: &str| {
@@ -146,12 +159,13 @@ impl Answer {
             return Err(refusal(word));
         }
 
-        let earlier = || {
-            let cells = master.cells[..exercise.cell].iter().enumerate();
+        let given_before = |end: usize| {
+            let cells = master.cells[..end].iter().enumerate();
             cells.filter(|(_, cell)| cell.role == Role::Other)
         };
         let needs = checks().flat_map(Outline::needs).collect();
-        let relied_on = flow::reach(&needs, earlier().map(|(_, cell)| &cell.outline));
+        let given = given_before(exercise.checks.last().copied().unwrap_or_default());
+        let relied_on = flow::reach(&needs, given.map(|(_, cell)| &cell.outline));
         let mut restorations = Vec::new();
         for name in outline
             .makes()
@@ -164,7 +178,8 @@ impl Answer {
                     .iter()
                     .any(|cell| cell.outline.binds(name.word()))
             };
-            match (earlier().rfind(|(_, cell)| makes(cell)), name) {
+            let maker = given_before(self.models[0]).rfind(|(_, cell)| makes(cell));
+            match (maker, name) {
                 (Some((at, cell)), _) if !cell.outline.makes().any(|made| owned.contains(made)) => {
                     restorations.push(at);
                 }
@@ -178,10 +193,6 @@ impl Answer {
         }
         restorations.sort();
         restorations.dedup();
-        Ok(Self {
-            source: source.into(),
-            outline,
-            restorations,
-        })
+        Ok(restorations)
     }
 }

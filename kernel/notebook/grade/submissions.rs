@@ -64,6 +64,13 @@ fn in_folder(folder: &Path, skipped: &[PathBuf]) -> Vec<Submission> {
             Ok(entry) if entry.file_type().is_dir() => {
                 students.extend((entry.depth() == 1).then(|| entry.into_path()));
             }
+            // Such as an archive, or the `a.ipynb.txt` that a browser saves: a student with no row.
+            Ok(entry) if !is_notebook(entry.path()) && entry.depth() == 1 => {
+                eprintln!(
+                    "note: {:?} is not an .ipynb file, and is not marked.",
+                    entry.path()
+                );
+            }
             Ok(entry) if !is_notebook(entry.path()) => {}
             // It could lead to the master, or to a classmate's work.
             Ok(entry) if entry.path_is_symlink() => {

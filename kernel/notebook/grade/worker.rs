@@ -31,6 +31,8 @@ pub struct Request {
 pub struct Reply {
     pub output: String,
     pub failure: Option<String>,
+    /// Whether it showed a claim or a prediction.
+    pub has_verdict: bool,
     /// Whether it showed a claim that did not hold, or a prediction that was not correct.
     pub has_bad_verdict: bool,
     pub predictions: Vec<Prediction>,
@@ -77,6 +79,7 @@ impl Frontend for Reply {
             }
             Event::Artifact(Artifact::Lesson(view)) => {
                 let is_wrong = |it: &Prediction| !matches!(it.attempt, Attempt::Correct(_));
+                self.has_verdict |= !(view.predictions().is_empty() && view.claims().is_empty());
                 self.has_bad_verdict |= view.predictions().iter().any(is_wrong)
                     || view
                         .claims()
