@@ -94,9 +94,10 @@ class Trial:
         return result.text
 
     def check(self) -> None:
-        self.run(":clear\n#![allow(unused, non_snake_case)]")
-        session = self.session
-        shown = "".join(self.run(source(cell, self.kernel.folder)) for cell in session.cells)
+                session = self.session
+        cells = [source(cell, self.kernel.folder) for cell in session.cells]
+        cells[0] = f":clear\n#![allow(unused, non_snake_case)]\n{cells[0]}"
+        shown = "".join(map(self.run, cells))
         if not session.edits:
             expected = program_output(session.cells, self.folder)
         else:

@@ -73,7 +73,7 @@ class Session:
         self.moved: dict[str, Variable] = {}
         self.ended: dict[str, Variable] = {}
 
-        self.cells = [self.cell(5, 1), self.cell(2, 4), self.cell(1, 4), self.cell(0, 3)]
+        self.cells = [self.cell(6, 3), self.cell(2, 4), self.cell(0, 2)]
         self.cells[-1].statements += self.reads()
         self.mistake: str | None = None
         self.edits: list[Cell] = []

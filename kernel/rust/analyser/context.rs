@@ -68,9 +68,23 @@ pub fn for_inspection(query: &Query, session: &Session) -> Vec<(String, usize)> 
     let text = |end: usize| {
         let before = tokens(code[..end].trim_end_matches('('));
         let mut code = code[..end].to_owned();
-        for index in open_before(&before) {
-            for token in macro_name(&before[..index]) {
-                code.replace_range(token.range(), &blank(token.text));
+        // evcxr reads no further than `end`, and cannot see into a macro call that is never closed.
+        if let Some(index) = open_before(&before)
+            .into_iter()
+            .rfind(|it| before[*it].kind != T!['{'])
+        {
+            let statement = before[..index]
+                .iter()
+                .rfind(|it| matches!(it.kind, T![;] | T!['{'] | T!['}']));
+            let mut arguments = before[index..]
+                .iter()
+                .filter(|it| it.depth == before[index].depth + 1);
+            let last = arguments
+                .rfind(|it| it.kind == T![,])
+                .unwrap_or(&before[index]);
+            let hidden = statement.map_or(0, |it| it.range().end)..last.range().end;
+            if !macro_name(&before[..index]).is_empty() {
+                code.replace_range(hidden.clone(), &blank(&code[hidden]));
             }
         }
         (context.clone() + &code, context.len() + end)

@@ -126,7 +126,14 @@ fn shape_of(tree: &Tree, root: &Node) -> Shape {
         let (mut layout, mut parts) = (path, vec![type_]);
         while let Some(part) = parts.pop() {
             let inner = tree.declared_type(part);
-            let facts = (part.name(), part.size, part.offset, part.count, part.value);
+            let facts = (
+                part.name(),
+                part.size,
+                part.alignment,
+                part.offset,
+                part.count,
+                part.value,
+            );
             layout += &format!(
                 "{facts:?}{}",
                 inner.map(|it| path_of(tree, it)).unwrap_or_default()

@@ -5,7 +5,7 @@
 //! program that runs has compiled, so a wrong guess can cost a variable but never its safety.
 
 use super::diagnostics::{Diagnostic, tidy};
-use crate::rust::plan::{Facts, Fate, Plan, Program, Unkept};
+use crate::rust::plan::{Facts, Fate, Local, Plan, Program, Unkept};
 use crate::rust::syntax::{Cell, Definition, Kind, Mark, Statement};
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ const CONFLICTS: [&str; 9] = [
     "E0119", "E0201", "E0252", "E0254", "E0255", "E0260", "E0428", "E0592", "E0034",
 ];
 const USE_AFTER_MOVE: &str = "E0382";
-const MOVE_WHILE_BORROWED: &str = "E0505";
+const USE_WHILE_BORROWED: [&str; 2] = ["E0503", "E0505"];
 
 /// When the compiler does not say which variable borrows, all are left out and then let back in one
 /// at a time.
@@ -76,13 +76,11 @@ impl Repairs {
             .iter()
             .all(|error| error.is_about_variables(program) || error.is_about_lifetimes())
         {
-            let is_learnt = learn_all(facts, borrower)
-                || learn_all(facts, binding) | learn_all(facts, moved_variable);
-            // That a variable is borrowed usually follows from another's borrowing, now mended.
-            if is_learnt
+            if learn_all(facts, borrower)
+                || learn_all(facts, binding) | learn_all(facts, moved_variable)
+                || learn_all(facts, late_destructor)
                 || errors.iter().any(|error| error.is_about_lifetimes())
                     && self.suspect(facts, plan)
-                || learn_all(facts, borrowed_binding)
             {
                 return true;
             }
@@ -280,7 +278,7 @@ fn binding(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
         .filter_map(|span| Some((span, lesson.program.mark(span)?)));
     let is_learnt = marks.find_map(|(span, mark)| match mark {
         // Here the binding is the one that is borrowed.
-        Mark::Keep(_) | Mark::Restore(_) if span.is_primary && code == MOVE_WHILE_BORROWED => None,
+        Mark::Keep(_) if span.is_primary && USE_WHILE_BORROWED.contains(&code) => None,
         Mark::Keep(name) => {
             let why = match code {
                 USE_AFTER_MOVE if span.is_primary => Unkept::Moved,
@@ -291,40 +289,26 @@ fn binding(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
             };
             Some(facts.unkept.insert(name.clone(), why) != Some(why))
         }
-        Mark::Restore(name) if error.is_about_lifetimes() => {
-            Some(facts.borrowing.insert(name.clone()))
-        }
         _ => None,
     });
     is_learnt?.then_some(())
 }
 
-fn borrowed_binding(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
-    let Mark::Keep(name) = lesson
-        .primary_mark()
-        .filter(|_| lesson.error.code() == MOVE_WHILE_BORROWED)?
-    else {
-        return None;
-    };
-    let is_to_blame = |other: &String| {
+/// That a variable which borrows must be dropped before what it borrows can be kept.
+fn late_destructor(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
+    let is_to_blame = |local: &&Local| {
         let mut labels = lesson
             .error
             .spans
             .iter()
             .filter_map(|span| span.label.as_ref());
-        labels.any(|label| label.contains(&format!("when `{other}` is dropped")))
+        matches!(local.fate, Fate::Unkept(Unkept::Borrows))
+            && labels.any(|label| label.contains(&format!("when `{}` is dropped", local.name)))
     };
-    let mut borrowers = lesson
-        .plan
-        .frame
-        .locals
-        .iter()
-        .filter(|it| matches!(it.fate, Fate::Unkept(Unkept::Borrows)));
-    let (name, why) = match borrowers.find(|other| is_to_blame(&other.name)) {
-        Some(other) => (&other.name, Unkept::BorrowsUntilDropped),
-        None => (name, Unkept::Borrowed),
-    };
-    facts.unkept.insert(name.clone(), why);
+    let local = lesson.plan.frame.locals.iter().find(is_to_blame)?;
+    facts
+        .unkept
+        .insert(local.name.clone(), Unkept::BorrowsUntilDropped);
     Some(())
 }
 
@@ -346,7 +330,7 @@ fn moved_variable(lesson: &Lesson, facts: &mut Facts) -> Option<()> {
         .min();
     let (name, moving) = lesson.marks().find_map(|mark| match mark {
         Mark::Restore(name) if lesson.error.code() == USE_AFTER_MOVE => Some((name, moving)),
-        Mark::Surrender(name) => Some((name, None)),
+        Mark::Surrender(name) if lesson.error.code() != USE_AFTER_MOVE => Some((name, None)),
         _ => None,
     })?;
     let mentions = |it: &Statement| it.mentions.names.contains(name);

@@ -64,7 +64,8 @@ pub fn possible_tables(session: &Session, roots: &Mentions) -> Vec<LiveVtable> {
         }
     }
     let has_unseen_impls = |it: &&Arc<Definition>| {
-        it.makes_unknown_items()
+        matches!(it.kind, Kind::Opaque)
+            || it.mentions.has_foreign_attribute && it.mentions.names.iter().any(is_users_trait)
             || it.mentions.reads_files && files.has_impl
             || it.has_unseen_impls
             || matches!(it.kind, Kind::Macro(_))

@@ -79,7 +79,6 @@ pub enum Unkept {
     Borrows,
     /// It borrows, and its destructor must run before what it borrows can be kept.
     BorrowsUntilDropped,
-    Borrowed,
     Uninitialised,
 }
 

@@ -17,7 +17,7 @@ mod takeover;
 mod tests;
 
 pub use facts::{Contents, Facts, Formats, Shape, StaticItem, Tools, Unkept, Vtable};
-pub use frame::Fate;
+pub use frame::{Fate, Local};
 pub use outcome::Outcome;
 pub use program::{CRATE_NAME, ENTRY_PREFIX, MAIN_FILE, PRELUDE, Program, single_file};
 pub use reach::{Follow, Reach};

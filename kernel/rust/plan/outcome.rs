@@ -246,9 +246,6 @@ impl Session {
             Fate::Borrower(borrower, _) => Value::Borrower(borrower.clone()),
             Fate::Unkept(Unkept::Moved) => Value::Moved,
             Fate::Unkept(Unkept::Uninitialised) => Value::Unset,
-            Fate::Unkept(Unkept::Borrowed) => {
-                return Err("it is still borrowed when the cell ends");
-            }
             Fate::Unkept(_) => return Err(BORROWS),
         };
         let variable = Variable {

@@ -45,22 +45,15 @@ impl<'a> Reach<'a> {
             is_unbounded: false,
         };
         let mut unreached: Vec<&Arc<Definition>> = all.iter().collect();
-        loop {
-            let count = reach.definitions.len();
-            // Newest first: definitions mostly use older ones, so one pass follows a whole chain.
-            for index in (0..unreached.len()).rev() {
-                if reach.leads_to(unreached[index]) || reach.leads_to_file(unreached[index], files)
-                {
-                    reach.add(unreached.remove(index), files);
-                }
-            }
-            if reach.definitions.len() == count {
-                if reach.is_unbounded || !reach.has_foreign_macro() {
-                    break;
-                }
-                reach.is_unbounded = true;
-            }
+        reach.spread(&mut unreached, files);
+        // What these make may have been named. Only code that names their own items runs their methods.
+        let has_foreign_attribute = reach.mentions.has_foreign_attribute;
+        for definition in unreached.extract_if(.., |it| it.makes_unknown_items()) {
+            reach.add(definition, files);
         }
+        reach.mentions.has_foreign_attribute &=
+            has_foreign_attribute || follow == Follow::Compilation;
+        reach.spread(&mut unreached, files);
         if follow == Follow::Code {
             // An import of a trait counts without being named, though what it leads to does not.
             (reach.definitions).extend(
@@ -124,6 +117,24 @@ impl<'a> Reach<'a> {
             .any(|it| self.types.contains_key(it.as_str()) && self.mentions.names.contains(it))
     }
 
+    fn spread(&mut self, unreached: &mut Vec<&'a Arc<Definition>>, files: &Mentions) {
+        loop {
+            let count = self.definitions.len();
+            // Newest first: definitions mostly use older ones, so one pass follows a whole chain.
+            for index in (0..unreached.len()).rev() {
+                if self.leads_to(unreached[index]) || self.leads_to_file(unreached[index], files) {
+                    self.add(unreached.remove(index), files);
+                }
+            }
+            if self.definitions.len() == count {
+                if self.is_unbounded || !self.has_foreign_macro() {
+                    return;
+                }
+                self.is_unbounded = true;
+            }
+        }
+    }
+
     fn leads_to(&self, definition: &Definition) -> bool {
         let mentions = &self.mentions;
         let has_member =
@@ -147,7 +158,6 @@ impl<'a> Reach<'a> {
         };
         by_kind
             || self.is_unbounded
-            || definition.makes_unknown_items()
             || !definition.names.is_disjoint(&mentions.names)
             || !definition
                 .mentions

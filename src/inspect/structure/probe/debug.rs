@@ -34,6 +34,7 @@ pub struct Attributes {
     /// The declaration that this definition completes.
     pub specification: Option<Id>,
     pub size: Option<u64>,
+    pub alignment: Option<u64>,
     pub offset: Option<u64>,
     pub bit_offset: Option<u64>,
     pub bit_size: Option<u64>,
@@ -206,6 +207,7 @@ impl Attributes {
                 gimli::DW_AT_containing_type => read.containing_type = reference(),
                 gimli::DW_AT_specification => read.specification = reference(),
                 gimli::DW_AT_byte_size => read.size = number(),
+                gimli::DW_AT_alignment => read.alignment = number(),
                 gimli::DW_AT_data_member_location => read.offset = number(),
                 gimli::DW_AT_data_bit_offset => read.bit_offset = number(),
                 gimli::DW_AT_bit_size => read.bit_size = number(),
