@@ -94,7 +94,7 @@ class Trial:
         return result.text
 
     def check(self) -> None:
-                session = self.session
+        session = self.session
         cells = [source(cell, self.kernel.folder) for cell in session.cells]
         cells[0] = f":clear\n#![allow(unused, non_snake_case)]\n{cells[0]}"
         shown = "".join(map(self.run, cells))

@@ -3,6 +3,7 @@
 use super::facts::{Shape, Tools, Vtable};
 use super::program::ENTRY_PREFIX;
 use super::redefine::set_aside;
+use crate::rust::syntax::lexical::with_static_lifetimes;
 use crate::rust::syntax::{Cell, Definition, DefinitionId, Mentions, Names, Origin, PlainLet};
 use dispatch_lab::toolchain::Stamps;
 use std::collections::{BTreeMap, BTreeSet};
@@ -152,7 +153,10 @@ impl Session {
 
     /// The recipe of `type_`, if it cannot be written down.
     pub fn recipe_of<'a>(&self, type_: &'a Type) -> Option<&'a Arc<Recipe>> {
-        let is_nameless = type_.is_local() || self.nameless.contains(&type_.key);
+        // Under a `for<'a>`, rustc leaves out some lifetimes that are not `'static`.
+        let is_ambiguous =
+            type_.text.contains("for<") && with_static_lifetimes(&type_.text) != type_.text;
+        let is_nameless = type_.is_local() || is_ambiguous || self.nameless.contains(&type_.key);
         type_.recipe.as_ref().filter(|_| is_nameless)
     }
 
