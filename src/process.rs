@@ -3,6 +3,7 @@
 pub use crate::process_tree::{descendants, kill_all};
 
 use crate::{Error, Result};
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
@@ -44,22 +45,7 @@ impl Cancel {
     /// Like [`Command::output`], but stops the command and its children on request.
     pub fn output(&self, command: &mut Command) -> Result<Output> {
         self.check()?;
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        command.stdin(Stdio::null());
-        command.stdout(stdout.try_clone()?);
-        command.stderr(stderr.try_clone()?);
-        let status = self.wait(&mut Group::spawn(command)?)?;
-        let contents = |mut file: std::fs::File| -> io::Result<Vec<u8>> {
-            let mut bytes = Vec::new();
-            file.rewind()?;
-            file.read_to_end(&mut bytes)?;
-            Ok(bytes)
-        };
-        Ok(Output {
-            status,
-            stdout: contents(stdout)?,
-            stderr: contents(stderr)?,
-        })
+        Captured::spawn(command.stdin(Stdio::null()))?.finish(self)
     }
 
     /// Waits for `group`'s leader, and kills the group on request.
@@ -80,6 +66,38 @@ impl Cancel {
         })?;
         self.check()?;
         Ok(status)
+    }
+}
+
+/// A running child whose output is being kept.
+#[derive(Debug)]
+pub(crate) struct Captured {
+    pub group: Group,
+    files: [File; 2],
+}
+
+impl Captured {
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let files = [tempfile::tempfile()?, tempfile::tempfile()?];
+        command.stdout(files[0].try_clone()?);
+        command.stderr(files[1].try_clone()?);
+        let group = Group::spawn(command)?;
+        Ok(Self { group, files })
+    }
+
+    pub fn finish(mut self, cancel: &Cancel) -> Result<Output> {
+        let status = cancel.wait(&mut self.group)?;
+        let [stdout, stderr] = self.files.map(|mut file| -> io::Result<Vec<u8>> {
+            let mut bytes = Vec::new();
+            file.rewind()?;
+            file.read_to_end(&mut bytes)?;
+            Ok(bytes)
+        });
+        Ok(Output {
+            status,
+            stdout: stdout?,
+            stderr: stderr?,
+        })
     }
 }
 

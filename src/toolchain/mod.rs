@@ -23,6 +23,7 @@ mod precompiled;
 mod rust;
 mod rustc;
 mod source;
+mod standby;
 mod warm_up;
 mod workspace;
 

@@ -85,6 +85,7 @@ pub(super) fn compile(workspace: &Workspace, source: &Source, product: Product) 
         arguments,
         environment: &[],
         output: ("link", &name),
+        is_one_of_many: false,
         recurs: |_| false,
     };
     workspace.compile_crate(&job).map_err(|error| match error {

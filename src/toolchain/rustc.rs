@@ -1,6 +1,6 @@
 //! One run of rustc, through the cache. Files, cells and probes all come this way.
 
-use super::workspace::read_dependencies;
+use super::workspace::{read_dependencies, verdict};
 use super::{Built, Key, Made, Workspace};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
@@ -20,6 +20,8 @@ pub struct Compilation<'a> {
     pub environment: &'a [(&'a str, &'a str)],
     /// What `--emit` is to make, and the name of that file.
     pub output: (&'a str, &'a str),
+    /// Whether another will soon follow, so that its rustc is worth starting now.
+    pub is_one_of_many: bool,
     /// Whether a failure with these messages would recur, and so is worth keeping.
     pub recurs: fn(&str) -> bool,
 }
@@ -44,14 +46,23 @@ impl Workspace {
             let scratch = self.scratch()?;
             let sources = self.lay_out(job, scratch.path())?;
             let list = scratch.path().join(".dependencies");
+            let mut all = arguments.clone();
+            all.extend([
+                sources.join(job.root).display().to_string(),
+                format!("--out-dir={}", scratch.path().display()),
+                format!("--emit={kind}={}", folder.join(name).display()),
+                format!("--emit=dep-info={}", list.display()),
+                format!("--remap-path-prefix={}/=", sources.display()),
+            ]);
             let mut command = rustc.command();
-            command.arg(sources.join(job.root)).args(&arguments);
-            command.envs(job.environment.iter().copied());
-            command.arg("--out-dir").arg(scratch.path());
-            command.arg(format!("--emit={kind}={}", folder.join(name).display()));
-            command.arg(format!("--emit=dep-info={}", list.display()));
-            command.arg(format!("--remap-path-prefix={}/=", sources.display()));
-            let (succeeded, diagnostics) = self.run_tool(&mut command, &sources)?;
+            self.as_tool(&mut command)
+                .envs(job.environment.iter().copied());
+            let output = if job.is_one_of_many {
+                self.standby.run(&mut command, &all, self.cancel())?
+            } else {
+                self.cancel().output(command.args(all))?
+            };
+            let (succeeded, diagnostics) = verdict(output, &sources)?;
             if !succeeded {
                 // The file that was missing may be there next time.
                 if job.reads_files || !list.exists() || !(job.recurs)(&diagnostics) {

@@ -2,6 +2,7 @@
 
 use super::precompiled::Precompiler;
 use super::rust::Product;
+use super::standby::Standby;
 use super::{BuildSettings, Cache, Compiler, Dependencies, Entry, Key, Language, Made, Source};
 use super::{Stamps, cpp, rust};
 use crate::process::{Cancel, describe_exit};
@@ -9,7 +10,7 @@ use crate::{Error, Result, settings, suggest};
 use object::{Object, ObjectSymbol};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use tempfile::TempDir;
 
 /// Named source files, and the objects that they made when they were added.
@@ -27,6 +28,7 @@ pub struct Workspace {
     cache: Cache,
     cancel: Cancel,
     pub(super) precompiler: Precompiler,
+    pub(super) standby: Standby,
 }
 
 /// An object file, a Rust library or a program. The file stays while any clone of this lives.
@@ -61,6 +63,7 @@ impl Workspace {
             cache: Cache::user()?,
             cancel: Cancel::default(),
             precompiler: Precompiler::default(),
+            standby: Standby::default(),
         })
     }
 
@@ -309,17 +312,30 @@ impl Workspace {
 
     /// Whether the tool succeeded, and what it said, with the files in `scratch` under their own names.
     pub(super) fn run_tool(&self, command: &mut Command, scratch: &Path) -> Result<(bool, String)> {
-        command.envs(self.settings.variables());
-        let output =
-            (self.cancel).output(command.current_dir(&self.folder).env("TMPDIR", scratch))?;
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
-            .replace(&format!("{}/", scratch.display()), "");
-        if output.status.code().is_none() {
-            let ending = describe_exit(output.status);
-            return Err(Error::Message(format!("The compiler {ending}.\n{text}")));
-        }
-        Ok((output.status.success(), text.trim_end().to_owned()))
+        let output = self
+            .cancel
+            .output(self.as_tool(command).env("TMPDIR", scratch))?;
+        verdict(output, scratch)
     }
+
+    /// Makes `command` run where and how compilers do.
+    pub(super) fn as_tool<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command
+            .envs(self.settings.variables())
+            .env("TMPDIR", &self.scratch);
+        command.current_dir(&self.folder)
+    }
+}
+
+/// As for [`Workspace::run_tool`].
+pub(super) fn verdict(output: Output, scratch: &Path) -> Result<(bool, String)> {
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+        .replace(&format!("{}/", scratch.display()), "");
+    if output.status.code().is_none() {
+        let ending = describe_exit(output.status);
+        return Err(Error::Message(format!("The compiler {ending}.\n{text}")));
+    }
+    Ok((output.status.success(), text.trim_end().to_owned()))
 }
 
 impl Built {

@@ -194,6 +194,19 @@ def assistance(contender: Contender) -> Samples:
             yield "An inspection", inspect(kernel, "words.len()", "number of elements")
 
 
+def dependencies(contender: Contender) -> Samples:
+    """A variable of the build's keeps what earlier runs compiled from answering the first time."""
+    number = fresh()
+    for label in ("`:dep serde_json` and `rand`", "... in a second kernel"):
+        with contender.warm_kernel() as kernel:
+            kernel.execute(f":build_env RUN={number}")
+            code = ':dep serde_json = "1"\n:dep rand = "0.9"\n'
+            code += f"serde_json::json!({fresh()}).is_u64() | rand::random::<bool>()"
+            seconds, result = timed(lambda: kernel.execute(code))  # noqa: B023
+            check(result.displays[-1]["text/plain"] == "true", code, result)
+            yield label, seconds
+
+
 def long_notebook(contender: Contender) -> Samples:
     """This kernel alone: the peer has no `run`, and would take most of an hour."""
     if contender.name != OURS:
@@ -234,6 +247,7 @@ ROWS: dict[str, Callable[[Contender], Samples]] = {
         plot,
         cpp,
         assistance,
+        dependencies,
         long_notebook,
         long_session,
     )

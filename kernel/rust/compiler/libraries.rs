@@ -207,6 +207,7 @@ impl Chain {
             arguments,
             environment: &[],
             output: ("link", &format!("lib{name}.so")),
+            is_one_of_many: false,
             recurs: |_| false,
         })?;
         Ok(Link {

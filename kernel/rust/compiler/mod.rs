@@ -86,6 +86,7 @@ impl Compiler {
             } else {
                 ("metadata", "cell.rmeta")
             },
+            is_one_of_many: true,
             recurs: diagnostics::are_about_the_text,
         });
         let (built, output) = match result {

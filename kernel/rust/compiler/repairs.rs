@@ -72,18 +72,16 @@ impl Repairs {
             return true;
         }
         // Once a variable is surrendered it is declared `mut`, so the user's own errors must come first.
-        if errors
-            .iter()
-            .all(|error| error.is_about_variables(program) || error.is_about_lifetimes())
-        {
-            if learn_all(facts, borrower)
+        let are_ours = (errors.iter())
+            .all(|error| error.is_about_variables(program) || error.is_about_lifetimes());
+        if are_ours
+            && (learn_all(facts, borrower)
                 || learn_all(facts, binding) | learn_all(facts, moved_variable)
                 || learn_all(facts, late_destructor)
                 || errors.iter().any(|error| error.is_about_lifetimes())
-                    && self.suspect(facts, plan)
-            {
-                return true;
-            }
+                    && self.suspect(facts, plan))
+        {
+            return true;
         }
         // What was left out to save time may be what is missing, and rustc can suggest from it.
         if !std::mem::replace(&mut facts.wants_everything, true) {
