@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use dispatch_lab::inspect::code::{Processor, Syntax, disassemble};
 use dispatch_lab::inspect::cpu;
 use dispatch_lab::measure::{Bench, CPP_HEADER, CPP_HEADER_NAME, Suite};
-use dispatch_lab::settings;
 use dispatch_lab::toolchain::{Cache, Compiler, Source, Workspace, check_folder};
+use dispatch_lab::{Error, settings};
 use std::hint::black_box;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -122,8 +122,11 @@ fn rust_source() -> Result<String> {
 fn cpp(name: &str) -> Result<String> {
     let compiler = Compiler::find(name)?;
     let program = "#include <concepts>\nint main() { return !std::integral<int>; }";
-    try_program("doctor.cpp", program, name).with_context(|| {
-        format!("Install a newer {name}, with its C++ library. This one cannot build C++20")
+    try_program("doctor.cpp", program, name).map_err(|error| match error.downcast_ref() {
+        Some(Error::Compile(_) | Error::Link(_)) => error.context(format!(
+            "Install a newer {name}, with its C++ library. This one cannot build C++20"
+        )),
+        _ => error,
     })?;
     let mut sample = Source::new("doctor.cpp", CPP_SAMPLE)?;
     sample.compiler = Some(name.to_owned());

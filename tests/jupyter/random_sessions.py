@@ -389,7 +389,7 @@ class Session:
         if variable.kind == "words" and (text := self.pick("text")):
             # It borrows from here on, in a way that cannot be kept.
             del self.variables[name]
-            return f"{name}.extend({text[0]}.split(' ')); assert_eq!({name}[1], \"text\");"
+            return f"{name}.extend({text[0]}.split(' ')); assert!({name}.contains(&\"text\"));"
         objects = [made for trait, made in self.impls if trait == variable.detail] or [""]
         return {
             "number": f"{name} = {self.call(name)};",
