@@ -5,10 +5,10 @@
 //! The master is a lecture of the course with two more exercises, in Rust and in C++. No two students
 //! hand in the same code or the same wrong guess, and every score is checked.
 
+mod command;
+
+use command::seconds;
 use serde_json::{Value, json};
-use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
 
 const RUST: [&str; 4] = [
     "fn sum_all(parts: &[Box<dyn Fn() -> u32>]) -> u32 { todo!() }",
@@ -112,20 +112,4 @@ fn source(cell: &Value) -> String {
         Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect(),
         whole => whole.as_str().unwrap().into(),
     }
-}
-
-fn seconds(folder: &Path, line: &str) -> f64 {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_dispatch-lab"));
-    let start = Instant::now();
-    let output = command
-        .args(line.split(' '))
-        .current_dir(folder)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    start.elapsed().as_secs_f64()
 }

@@ -2,10 +2,10 @@
 //!
 //! `cargo bench --bench notebook`
 
+mod command;
+
+use command::seconds;
 use serde_json::{Value, json};
-use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
 
 const SIZES: [usize; 3] = [50, 500, 5000];
 /// A larger notebook would take minutes to compile.
@@ -65,20 +65,4 @@ fn notebook(cells: usize) -> Value {
         }
     };
     json!({"nbformat": 4, "nbformat_minor": 5, "cells": Vec::from_iter((0..cells).map(cell))})
-}
-
-fn seconds(folder: &Path, line: &str) -> f64 {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_dispatch-lab"));
-    let start = Instant::now();
-    let output = command
-        .args(line.split(' '))
-        .current_dir(folder)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    start.elapsed().as_secs_f64()
 }
