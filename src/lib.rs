@@ -24,6 +24,7 @@ pub mod text;
 
 #[cfg(feature = "tools")]
 mod error;
+mod flags;
 #[cfg(feature = "tools")]
 pub mod process;
 #[cfg(feature = "tools")]

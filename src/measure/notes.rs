@@ -2,6 +2,7 @@
 
 use super::lists::{distinct, quoted};
 use super::{Evidence, LONG_SHUFFLE, Measurement, OFFSETS, Placement, Report};
+use crate::flags::{has_rust_lto, opt_level};
 
 /// A branch predictor may learn much of a repeated sequence that is shorter than this.
 const LEARNABLE_ITEMS: u64 = LONG_SHUFFLE as u64 / 4;
@@ -29,8 +30,11 @@ impl Report {
                      `black_box` (in C++, `opaque`)."
                 )
             }),
-            (self.names_where(&is_unoptimised))
+            (self.names_where(&|case| opt_level(flags(case)) == Some("0")))
                 .map(|names| format!("Not optimised: {names}. Such times do not rank designs.")),
+            (self.names_where(&|case| has_rust_lto(flags(case)))).map(|names| {
+                format!("Without LTO: {names}. A Rust file is timed as a library, on which `-Clto` has no effect.")
+            }),
             self.cases.iter().any(|case| case.noise.busy).then(|| {
                 "The machine was busy, so the intervals are wider and times may be longer.".into()
             }),
@@ -115,12 +119,8 @@ fn is_mostly_in_callees(case: &Measurement) -> bool {
     evidence.is_some_and(|evidence| evidence.in_callees * 10 > evidence.instructions * 9)
 }
 
-fn is_unoptimised(case: &Measurement) -> bool {
-    let flags = case.source.iter().flat_map(|source| &source.flags);
-    let mut levels = flags.filter_map(|flag| {
-        (flag.strip_prefix("-O")).or_else(|| Some(flag.split_once("opt-level=")?.1))
-    });
-    levels.next_back() == Some("0")
+fn flags(case: &Measurement) -> &[String] {
+    case.source.as_ref().map_or(&[], |source| &source.flags)
 }
 
 /// Whoever sweeps the order or the length has chosen it, and needs no warning.

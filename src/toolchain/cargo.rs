@@ -112,7 +112,12 @@ impl<'a> Cargo<'a> {
         command.args(is_offline.then_some("--offline"));
         // rustc gets these after a profile's flags, so one package's own profile changes nothing.
         let checks = if self.settings.checks { "on" } else { "off" };
-        let flags = [&[format!("-Coverflow-checks={checks}")], &self.flags[..]].concat();
+        // The bitcode is for a file that asks for `-Clto`.
+        let usual = [
+            format!("-Coverflow-checks={checks}"),
+            "-Cembed-bitcode=yes".into(),
+        ];
+        let flags = [&usual, &self.flags[..]].concat();
         let target = self.folder.path.join("target");
         command
             .envs(self.settings.variables())

@@ -192,6 +192,7 @@ fn an_alignment_that_was_asked_for_is_kept_and_reported() {
         ("", &["-falign-functions=32"][..], 2),
         ("", &["-falign-functions=64", "-s"], 1),
         ("[[gnu::aligned(64)]]", &["-ffunction-sections"], 1),
+        ("__attribute__((aligned (64)))", &[], 1),
     ] {
         let (report, places) = placed(attribute, "", flags);
         assert_eq!(

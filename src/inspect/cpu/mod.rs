@@ -68,6 +68,8 @@ pub struct Decoded {
     pub reads: Vec<Register>,
     /// The general registers that it changes. For a call, these are all that a callee may change.
     pub writes: Vec<Register>,
+    /// The bytes that it changes of the first of those, if it leaves the rest as they were.
+    pub writes_part: Option<std::ops::Range<usize>>,
     /// Whether it is of the kind that fills the gaps between instructions.
     pub is_filler: bool,
     /// Whether it sets the flags, and changes nothing else.
@@ -177,6 +179,7 @@ impl Decoded {
             stores: Vec::new(),
             reads: Vec::new(),
             writes: Vec::new(),
+            writes_part: None,
             is_filler: false,
             is_comparison: false,
             takes_address: None,

@@ -25,6 +25,8 @@ pub enum Referent {
     Callee,
     /// The symbol's entry in the global offset table.
     GotEntry,
+    /// The entry in that table whose function finds this thread's copy of the symbol.
+    TlsDescriptor,
     /// Some other number that stands for it, such as the offset of a thread's variable.
     Number,
 }
@@ -84,10 +86,10 @@ fn x86(kind: elf::RelocationType) -> Option<(Referent, Form, usize)> {
         elf::R_X86_64_PC32 | elf::R_X86_64_GOTPC32 => (Symbol, Relative, 4),
         elf::R_X86_64_PC64 | elf::R_X86_64_GOTPC64 => (Symbol, Relative, 8),
         elf::R_X86_64_PLT32 => (Callee, Relative, 4),
-        elf::R_X86_64_GOTPCREL
-        | elf::R_X86_64_GOTPCRELX
-        | elf::R_X86_64_REX_GOTPCRELX
-        | elf::R_X86_64_GOTPC32_TLSDESC => (GotEntry, Relative, 4),
+        elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+            (GotEntry, Relative, 4)
+        }
+        elf::R_X86_64_GOTPC32_TLSDESC => (TlsDescriptor, Relative, 4),
         elf::R_X86_64_GOTOFF64 => (Symbol, FromGot, 8),
         elf::R_X86_64_PLTOFF64 => (Callee, FromGot, 8),
         elf::R_X86_64_GOT64 | elf::R_X86_64_GOTPLT64 => (GotEntry, FromGot, 8),
@@ -115,10 +117,12 @@ fn aarch64(kind: elf::RelocationType) -> Option<(Referent, Form)> {
         | elf::R_AARCH64_LDST64_ABS_LO12_NC
         | elf::R_AARCH64_LDST128_ABS_LO12_NC => (Symbol, InPage),
         elf::R_AARCH64_GOT_LD_PREL19 => (GotEntry, Whole),
-        elf::R_AARCH64_ADR_GOT_PAGE | elf::R_AARCH64_TLSDESC_ADR_PAGE21 => (GotEntry, Page),
-        elf::R_AARCH64_LD64_GOT_LO12_NC
-        | elf::R_AARCH64_TLSDESC_LD64_LO12
-        | elf::R_AARCH64_TLSDESC_ADD_LO12 => (GotEntry, InPage),
+        elf::R_AARCH64_ADR_GOT_PAGE => (GotEntry, Page),
+        elf::R_AARCH64_LD64_GOT_LO12_NC => (GotEntry, InPage),
+        elf::R_AARCH64_TLSDESC_ADR_PAGE21 => (TlsDescriptor, Page),
+        elf::R_AARCH64_TLSDESC_LD64_LO12 | elf::R_AARCH64_TLSDESC_ADD_LO12 => {
+            (TlsDescriptor, InPage)
+        }
         elf::R_AARCH64_LD64_GOTPAGE_LO15 => (GotEntry, FromGot),
         _ => (Number, Whole),
     })

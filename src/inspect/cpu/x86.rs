@@ -39,8 +39,18 @@ pub fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
     let repeats = instruction.is_string_instruction()
         && (instruction.has_rep_prefix() || instruction.has_repne_prefix());
     let immediate = (0..instruction.op_count()).find_map(|n| instruction.try_immediate(n).ok());
+    let written = info
+        .used_registers()
+        .iter()
+        .filter(|it| is_write(it.access()));
+    let first_written = written.map(|it| it.register()).find(|it| it.is_gpr());
     Some(Decoded {
         operation,
+        writes_part: first_written.filter(|it| it.size() < 4).map(|it| {
+            use iced_x86::Register::{AH, BH, CH, DH};
+            let start = usize::from([AH, BH, CH, DH].contains(&it));
+            start..start + it.size()
+        }),
         loads: memory(is_read),
         stores: memory(is_write),
         reads: registers(is_read).flatten().collect(),

@@ -28,6 +28,8 @@ pub enum Meaning {
     Place(Location),
     /// The GOT's entry for one.
     GotEntry(Location),
+    /// The GOT's entry for the function that finds a thread's variable.
+    TlsDescriptor(Location),
     /// A number that only the linker knows, such as the offset of a thread's variable.
     Number(Location),
 }
@@ -124,7 +126,10 @@ impl<'a> Image<'a> {
     /// Whether `address` is that of an entry in a global offset table.
     pub fn is_got(&self, address: u64) -> bool {
         self.binary.is_got(address)
-            || matches!(self.stand_in_at(address), Some((Meaning::GotEntry(_), _)))
+            || matches!(
+                self.stand_in_at(address),
+                Some((Meaning::GotEntry(_) | Meaning::TlsDescriptor(_), _))
+            )
     }
 
     /// The address that a table's entry at `place` leads to. It is a short distance from `base`, if
@@ -186,6 +191,7 @@ impl<'a> Image<'a> {
                 let target = self.binary.target_of(relocation, -relocation.addend);
                 self.stand_in(Meaning::GotEntry(target.unwrap_or_else(named)))
             }
+            (Referent::TlsDescriptor, _) => self.stand_in(Meaning::TlsDescriptor(named())),
             (Referent::Number, _) => self.stand_in(Meaning::Number(named())),
         };
         start.wrapping_add_signed(relocation.addend)

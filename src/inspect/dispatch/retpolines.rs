@@ -22,6 +22,9 @@ pub fn see_through(code: &mut [Decoded], image: &Image) -> BTreeMap<usize, Part>
     for at in 0..code.len() {
         if let Some(retpoline) = code[at].direct_target().and_then(named) {
             parts.insert(at, Part::Entry(retpoline));
+        } else if let Some((start, target)) = called_stub(code, at) {
+            parts.insert(at, Part::Entry(Retpoline::Through(target)));
+            parts.extend([start, start + 1].map(|at| (at, Part::Inner)));
         } else if let Some((retpoline, length)) = Retpoline::starting(&code[at..]) {
             parts.extend((at..at + length).map(|at| (at, Part::Inner)));
             // For a call, g++ jumps over the retpoline and then calls it.
@@ -57,6 +60,25 @@ pub fn see_through(code: &mut [Decoded], image: &Image) -> BTreeMap<usize, Part>
         };
     }
     parts
+}
+
+/// If `at` calls a stub within the function that only jumps to a register, its start and that register.
+/// g++ hardens AArch64's calls so.
+fn called_stub(code: &[Decoded], at: usize) -> Option<(usize, Register)> {
+    let Operation::Call(Operand::Constant(address)) = code[at].operation else {
+        return None;
+    };
+    let start = code
+        .binary_search_by_key(&(address as u64), |it| it.address)
+        .ok()?;
+    match (code[start].operation, code.get(start + 1)?.operation) {
+        (Operation::Copy(copy, Operand::Register(target)), Operation::Jump(through))
+            if start > at && copy == through =>
+        {
+            Some((start, target))
+        }
+        _ => None,
+    }
 }
 
 impl Part {

@@ -29,13 +29,15 @@ impl Script {
         // An object does not record who asked for an alignment, so this goes by what was written.
         let is_choice = |flag: &String| {
             flag.contains("align-")
+                || flag.contains("-alignment=")
                 || flag.starts_with("-T")
                 || flag.starts_with("--ld-path")
                 || (flag.strip_prefix("-fuse-ld=")).is_some_and(|it| !["bfd", "lld"].contains(&it))
         };
         let has_choice = |file: &Source| {
-            let attributes = ["aligned(", "aligned__("];
-            file.flags.iter().any(is_choice) || attributes.iter().any(|it| file.text.contains(it))
+            let attributes = ["aligned(", "aligned__(", "align-functions", "align-loops"];
+            let text: String = file.text.split_whitespace().collect();
+            file.flags.iter().any(is_choice) || attributes.iter().any(|it| text.contains(it))
         };
         let linked = source.with.iter().flat_map(|name| workspace.source(name));
         if linked.chain([source]).any(has_choice) {

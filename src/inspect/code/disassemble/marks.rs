@@ -155,28 +155,35 @@ fn on_the_way_to(flow: &Flow, end: usize) -> impl Iterator<Item = usize> {
     std::iter::from_fn(next).take(REACH)
 }
 
+/// Whether the function starts with a failure of CFI, as when no class could pass its check.
+pub fn always_fails_cfi(function: &Function, names: Names) -> bool {
+    (function.code.first())
+        .is_some_and(|first| fails_cfi(function, names, first.address) == Some(true))
+}
+
 /// Whether the instruction at `at` is a branch of which one way leads straight to a failure of CFI.
 fn is_cfi_check(function: &Function, names: Names, at: usize) -> bool {
     let Operation::Branch(taken) = function.code[at].operation else {
         return false;
     };
-    let fails = |mut address: u64| {
-        for _ in 0..REACH {
-            let at = *function.positions.get(&address)?;
-            let instruction = &function.code[at];
-            if let Some(route) = function.transfers[at].route() {
-                return Some(callee_name(names, route)?.starts_with(CFI_HANDLER));
-            }
-            address = match instruction.operation {
-                Operation::Trap => return Some(instruction.failed_check == Some(CFI_CHECK)),
-                Operation::Jump(_) => instruction.direct_target()?,
-                operation if operation.is_transfer() => return None,
-                _ => instruction.end(),
-            };
-        }
-        None
-    };
     [taken, function.code[at].end()]
         .into_iter()
-        .any(|start| fails(start) == Some(true))
+        .any(|start| fails_cfi(function, names, start) == Some(true))
+}
+
+fn fails_cfi(function: &Function, names: Names, mut address: u64) -> Option<bool> {
+    for _ in 0..REACH {
+        let at = *function.positions.get(&address)?;
+        let instruction = &function.code[at];
+        if let Some(route) = function.transfers[at].route() {
+            return Some(callee_name(names, route)?.starts_with(CFI_HANDLER));
+        }
+        address = match instruction.operation {
+            Operation::Trap => return Some(instruction.failed_check == Some(CFI_CHECK)),
+            Operation::Jump(_) => instruction.direct_target()?,
+            operation if operation.is_transfer() => return None,
+            _ => instruction.end(),
+        };
+    }
+    None
 }

@@ -19,6 +19,8 @@ pub enum Referent {
     Named(String),
     /// The GOT's entry for what is named.
     GotEntry(String),
+    /// The descriptor of the named variable of the thread.
+    TlsDescriptor(String),
     /// Data with no name, such as a string.
     Anonymous,
 }
@@ -26,18 +28,19 @@ pub enum Referent {
 impl Referent {
     /// As an operand that takes the address in this `form`. `label` names what is anonymous.
     pub fn operand(self, form: Form, label: impl FnOnce() -> String) -> String {
-        let (name, is_entry) = match self {
-            Self::Named(name) => (name, false),
-            Self::GotEntry(name) => (name, true),
-            Self::Anonymous => (label(), false),
+        let (name, entry) = match self {
+            Self::Named(name) => (name, None),
+            Self::GotEntry(name) => (name, Some("got")),
+            Self::TlsDescriptor(name) => (name, Some("tlsdesc")),
+            Self::Anonymous => (label(), None),
         };
-        match (form, is_entry) {
-            (Form::Page, true) => format!(":got:{name}"),
-            (Form::InPage, true) => format!(":got_lo12:{name}"),
-            (_, true) => format!("{name}@GOT"),
-            (Form::InPage, false) => format!(":lo12:{name}"),
-            (Form::Relative | Form::FromGot, false) => format!("{name}@offset"),
-            (Form::Whole | Form::Page, false) => name,
+        match (form, entry) {
+            (Form::Page, Some(kind)) => format!(":{kind}:{name}"),
+            (Form::InPage, Some(kind)) => format!(":{kind}_lo12:{name}"),
+            (_, Some(kind)) => format!("{name}@{}", kind.to_uppercase()),
+            (Form::InPage, None) => format!(":lo12:{name}"),
+            (Form::Relative | Form::FromGot, None) => format!("{name}@offset"),
+            (Form::Whole | Form::Page, None) => name,
         }
     }
 }
@@ -46,6 +49,7 @@ impl Names<'_> {
     pub fn referent(self, address: u64) -> Option<Referent> {
         Some(match self.image.meaning(address)? {
             Meaning::GotEntry(target) => Referent::GotEntry(self.describe(&target)),
+            Meaning::TlsDescriptor(of) => Referent::TlsDescriptor(self.describe(&of)),
             Meaning::Number(of) => Referent::Named(format!("{}@offset", self.describe(&of))),
             Meaning::Place(location) if is_anonymous(&location) => Referent::Anonymous,
             Meaning::Place(location) => Referent::Named(self.describe(&location)),
@@ -70,6 +74,9 @@ impl Names<'_> {
     pub fn got_entry(self, address: u64) -> Option<String> {
         match self.referent(address)? {
             Referent::GotEntry(name) => Some(name),
+            Referent::TlsDescriptor(name) => {
+                Some(format!("the function that finds this thread's {name}"))
+            }
             _ => None,
         }
     }

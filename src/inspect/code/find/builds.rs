@@ -2,6 +2,7 @@
 
 use super::edit;
 use super::names::Function;
+use crate::flags::{has_rust_lto, opt_level};
 use crate::inspect::binary::Binary;
 use crate::toolchain::{Built, Language, Source, Workspace, without_link_time_optimisation};
 use crate::{Error, Result};
@@ -27,7 +28,7 @@ pub struct Build {
     pub built: Built,
     pub binaries: Vec<Binary>,
     /// Whether it was optimised at link time with no `main` to say what is needed.
-    pub is_partly_linked: bool,
+    is_partly_linked: bool,
 }
 
 impl Family {
@@ -61,6 +62,19 @@ impl<'a> Builder<'a> {
         let mut flags = self.source.flags.iter();
         let last = flags.rfind(|flag| flag.starts_with("-flto") || *flag == "-fno-lto");
         last.is_some_and(|flag| flag != "-fno-lto")
+    }
+
+    /// What a reader must know of `build`, if link-time optimisation was asked for and had no `main`.
+    pub fn note_on_linking(&self, build: &Build) -> Option<String> {
+        let note = if build.is_partly_linked {
+            "With no `main`, the link-time optimiser had to keep every public function. `%trace` and \
+             `%bench` link a whole program, whose code may differ."
+        } else if build.is_archive() && has_rust_lto(&self.source.flags) {
+            "This is the code without LTO: with no `main` the file is a library, on which `-Clto` has no effect."
+        } else {
+            return None;
+        };
+        Some(note.to_owned())
     }
 
     /// The file at the user's own flags, with debug information that does not change the code.
@@ -125,12 +139,8 @@ impl<'a> Builder<'a> {
         if self.family != Family::Rustc {
             return readable.with_flags(["-g", "-gno-split-dwarf", "-w"]);
         }
-        let flags = self.workspace.flags_of(source);
-        let mut levels = flags
-            .iter()
-            .filter_map(|flag| flag.split_once("opt-level="));
         // Unoptimised Rust stores each variable on the stack if it has to describe them.
-        let is_unoptimised = levels.next_back().is_some_and(|(_, level)| level == "0");
+        let is_unoptimised = opt_level(&self.workspace.flags_of(source)) == Some("0");
         let detail = if is_unoptimised { 1 } else { 2 };
         readable.flags.insert(0, format!("-Cdebuginfo={detail}"));
         readable.with_flags([

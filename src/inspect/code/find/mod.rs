@@ -66,13 +66,10 @@ impl<'a> Finder<'a> {
             flags: workspace.flags_of(source),
             processor: binary.processor(),
         };
+        let partial = self.builder.note_on_linking(&build);
         let holder = build.binaries.into_iter().find_map(|binary| {
             let symbol = self.symbol_of(&binary, function)?.clone();
             Some((binary, symbol))
-        });
-        let partial = build.is_partly_linked.then(|| {
-            "With no `main`, the link-time optimiser had to keep every public function, and to allow \
-             for callers and classes that it could not see.".to_owned()
         });
         Ok(holder.map(|(binary, symbol)| Found {
             notes: [

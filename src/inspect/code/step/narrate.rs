@@ -278,6 +278,15 @@ impl<'a> Narrator<'a> {
 
     fn set(&mut self, step: &Executed, register: Register, pointer: Option<Pointer>) -> String {
         let value = step.after.value(register);
+        if let Some(part) = step.instruction.writes_part.clone() {
+            let which = match (part.start, part.len()) {
+                (0, 1) => "low byte",
+                (0, _) => "low two bytes",
+                _ => "second byte",
+            };
+            let number = (value >> (8 * part.start)) % (1 << (8 * part.len()));
+            return format!("sets the {which} of {} to {number}", register.name());
+        }
         let pointer = pointer.or_else(|| self.pointers.classify(value));
         self.hold(register, step, pointer);
         match self.pointers.value(value, pointer) {
@@ -293,11 +302,14 @@ impl<'a> Narrator<'a> {
         to: Register,
         from: [Option<Register>; 2],
     ) -> Option<String> {
-        let origin = from
-            .into_iter()
-            .flatten()
-            .find_map(|it| Some((it, self.pointer_in(it, step.before)?)));
         let value = step.after.value(to);
+        // The difference of two pointers is none, though one just past the end of a mapping is.
+        let is_address = [value, value.wrapping_sub(1)]
+            .iter()
+            .any(|it| self.space.read(*it, 1).is_some());
+        let origin = (from.into_iter().flatten())
+            .find_map(|it| Some((it, self.pointer_in(it, step.before)?)))
+            .filter(|_| is_address);
         match origin {
             Some((register, pointer @ Pointer::Object(_))) => {
                 let bytes = value.wrapping_sub(step.before.value(register)) as i64;
