@@ -1,17 +1,14 @@
-//! A rendered output as a MIME bundle, with a PNG and a PDF beside each SVG.
+//! A rendered output as a MIME bundle, with a PNG beside each SVG.
 
 use super::{Failure, Output};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dispatch_lab::render::Rendered;
-use pdf_writer::types::Predictor;
-use pdf_writer::{Content, Filter, Finish, Name, Pdf, Rect, Ref};
 use resvg::{tiny_skia, usvg};
 use std::sync::Arc;
 
 /// Sharp on a projector or a dense screen, and still small in a notebook.
 const SCALE: f32 = 1.5;
 const PIXEL_LIMIT: f32 = 24e6;
-const POINTS_IN_A_PIXEL: f32 = 0.75;
 
 pub fn bundle(rendered: Rendered) -> Result<Output, Failure> {
     let mut output = Output::text(rendered.text);
@@ -22,11 +19,9 @@ pub fn bundle(rendered: Rendered) -> Result<Output, Failure> {
         let picture = Picture::of(&svg).map_err(|error| {
             Failure::new("Error", format!("The figure cannot be drawn: {error}"))
         })?;
-        let [png, pdf] = [&picture.png, &picture.pdf()].map(|it| BASE64_STANDARD.encode(it));
+        let png = BASE64_STANDARD.encode(&picture.png);
         output.data.insert("image/svg+xml".into(), svg.into());
         output.data.insert("image/png".into(), png.into());
-        // Without this, `nbconvert --to latex` calls Inkscape for the SVG, PNG or no PNG.
-        output.data.insert("application/pdf".into(), pdf.into());
         // With a width alone, a narrow window scales the picture without distorting it.
         let shown = serde_json::json!({ "width": picture.size.width().round() as u32 });
         output.metadata.insert("image/png".into(), shown);
@@ -46,7 +41,6 @@ pub fn parse_svg(svg: &str) -> Result<usvg::Tree, usvg::Error> {
 /// A figure drawn on white.
 struct Picture {
     png: Vec<u8>,
-    pixels: [u32; 2],
     size: usvg::Size,
 }
 
@@ -64,8 +58,7 @@ impl Picture {
 
         let mut rgb = Vec::with_capacity(canvas.data().len());
         for pixel in canvas.data().chunks_exact(4) {
-            // Fewer shades along the edges of letters compress much better, and look the same.
-            rgb.extend(pixel[..3].iter().map(|level| level | 7));
+            rgb.extend(&pixel[..3]);
         }
         let mut png = Vec::new();
         let mut encoder = png::Encoder::new(&mut png, pixels[0], pixels[1]);
@@ -73,52 +66,7 @@ impl Picture {
         // Flat colours and repeated letters compress best as they are.
         encoder.set_filter(png::Filter::NoFilter);
         encoder.write_header()?.write_image_data(&rgb)?;
-        Ok(Self { png, pixels, size })
-    }
-
-    /// One page that holds the picture. PDF reads a PNG's compressed rows as they are.
-    fn pdf(&self) -> Vec<u8> {
-        let [catalog, pages, page, image, drawing] = [1, 2, 3, 4, 5].map(Ref::new);
-        let [width, height] =
-            [self.size.width(), self.size.height()].map(|it| it * POINTS_IN_A_PIXEL);
-        let name = Name(b"Figure");
-        let mut pdf = Pdf::new();
-        pdf.catalog(catalog).pages(pages);
-        pdf.pages(pages).kids([page]).count(1);
-        let mut page = pdf.page(page);
-        page.parent(pages).contents(drawing);
-        page.media_box(Rect::new(0.0, 0.0, width, height));
-        page.resources().x_objects().pair(name, image);
-        page.finish();
-
-        let rows = self.compressed_rows();
-        let [columns, lines] = self.pixels.map(|it| it as i32);
-        let mut image = pdf.image_xobject(image, &rows);
-        image.width(columns).height(lines).bits_per_component(8);
-        image.color_space().device_rgb();
-        image.filter(Filter::FlateDecode);
-        (image.decode_parms().predictor(Predictor::PngNone))
-            .colors(3)
-            .columns(columns);
-        image.finish();
-
-        let mut content = Content::new();
-        content
-            .transform([width, 0.0, 0.0, height, 0.0, 0.0])
-            .x_object(name);
-        pdf.stream(drawing, &content.finish());
-        pdf.finish()
-    }
-
-    /// The `IDAT` chunks. After a signature, each chunk is a length, a type, data and a checksum.
-    fn compressed_rows(&self) -> Vec<u8> {
-        let (mut rows, mut rest) = (Vec::new(), &self.png[8..]);
-        while let Some((length, chunk)) = rest.split_first_chunk() {
-            let (chunk, after) = chunk.split_at(4 + u32::from_be_bytes(*length) as usize);
-            rows.extend_from_slice(chunk.strip_prefix(b"IDAT").unwrap_or_default());
-            rest = &after[4..];
-        }
-        rows
+        Ok(Self { png, size })
     }
 }
 

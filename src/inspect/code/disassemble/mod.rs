@@ -76,9 +76,9 @@ pub fn disassemble(
     assembly
         .notes
         .extend(marks::always_fails_cfi(&function, names).then(|| {
-        "The CFI check always fails: the program has no class or function that could pass it."
-            .to_owned()
-    }));
+            "The CFI check always fails: the program has no class or function that could pass it."
+                .to_owned()
+        }));
     let main_part = found.symbol.address..found.symbol.address + found.symbol.size;
     let cold = code.iter().position(|it| !main_part.contains(&it.address));
     assembly.notes.extend(cold.map(|start| {
